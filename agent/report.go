@@ -13,6 +13,7 @@ import (
 	"curfew.dev/curfew/agent/drain"
 	"curfew.dev/curfew/agent/internal/events"
 	"curfew.dev/curfew/agent/telemetry"
+	"curfew.dev/curfew/internal/mirror"
 	"curfew.dev/curfew/lifecycle"
 )
 
@@ -147,7 +148,7 @@ func (r *reporter) plan(n *node, plan *lifecycle.Plan, found problems) {
 
 // blind reports a pass that could not see enough to decide. The series go on from what was last known.
 func (r *reporter) blind(n *node, unseen []error) {
-	if syncing(unseen[0]) {
+	if mirror.Syncing(unseen[0]) {
 		return
 	}
 	found, details := problems{}, map[string]error{}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -71,8 +70,8 @@ func (v *view) start(ctx context.Context, running *sync.WaitGroup) {
 	}
 }
 
-// rules returns the rules and the node, and whatever keeps the view from being current, the most
-// telling first. The node is nil if it does not exist or cannot be seen.
+// rules returns the rules and the node, and whatever keeps the view from being current, as
+// mirror.Causes orders it. The node is nil if it does not exist or cannot be seen.
 func (v *view) rules() (lifecycle.Rules, *node, []error) {
 	policies, policiesErr := v.policies.List()
 	pauses, pausesErr := v.pauses.List()
@@ -85,14 +84,8 @@ func (v *view) rules() (lifecycle.Rules, *node, []error) {
 	default:
 		own = nodes[0]
 	}
-	unseen := slices.DeleteFunc([]error{nodeErr, policiesErr, pausesErr, v.ownPods.Err()}, func(err error) bool { return err == nil })
-	if told := slices.DeleteFunc(slices.Clone(unseen), syncing); len(told) > 0 {
-		unseen = told
-	}
-	return lifecycle.Rules{Policies: policies, Pauses: pauses}, own, unseen
+	return lifecycle.Rules{Policies: policies, Pauses: pauses}, own, mirror.Causes(nodeErr, policiesErr, pausesErr, v.ownPods.Err())
 }
-
-func syncing(err error) bool { return errors.Is(err, mirror.ErrSyncing) }
 
 // pods returns the pods, which rules has found to be current.
 func (v *view) pods() []drain.Pod {

@@ -42,7 +42,7 @@ func (n *Node) ages(p *Policy) (Ages, []string) {
 	if err != nil {
 		problems = append(problems, err.Error())
 	}
-	a := Ages{Born: second(sooner(born, backdated))}
+	a := Ages{Born: second(Sooner(born, backdated))}
 	if p == nil || len(p.Problems) > 0 {
 		return a, problems
 	}

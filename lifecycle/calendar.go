@@ -57,7 +57,7 @@ func (l *lanes) free(budgets []Budget, labels map[string]string, t time.Time) (t
 			return t, false
 		case len(starts) < room:
 		case l.span < 0:
-			t = sooner(t, starts[len(starts)-room].Add(l.span))
+			t = Sooner(t, starts[len(starts)-room].Add(l.span))
 		default:
 			t = later(t, starts[len(starts)-room].Add(l.span))
 		}

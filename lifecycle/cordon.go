@@ -24,7 +24,7 @@ func (p *pool) grantCordons() {
 		switch s := &plan.Standing; {
 		case plan.HasTurn || n.Phase().InTurn():
 			// Taking the cordon away before the agent has the turn would open the node for a moment.
-			plan.Grant.Cordon = n.grant().Cordon && plan.Grant.Ended.Equal(n.grant().Ended)
+			plan.Grant.Cordon = n.OwnGrant().Cordon && plan.Grant.Ended.Equal(n.OwnGrant().Ended)
 			room--
 		case s.wantsCordon() && s.NoticeCordon:
 			room--
@@ -46,7 +46,7 @@ func (p *pool) grantCordons() {
 	lifting := 0
 	for _, i := range waiting {
 		n := &p.nodes[i]
-		granted := n.grant().Cordon && n.grant().Policy == p.Name
+		granted := n.OwnGrant().Cordon && n.OwnGrant().Policy == p.Name
 		switch {
 		case (granted || n.Tainted) && room > 0:
 			p.Nodes[i].Grant.Cordon = true

@@ -6,7 +6,7 @@ import "time"
 func (d Drain) retimed(tgp time.Duration, notices []time.Time, now time.Time) Drain {
 	if tgp != d.TGP {
 		// An edit never leaves less than the new TGP from now, unless less was left already.
-		limit := later(d.Started.Add(tgp), sooner(d.Limit, now.Add(tgp)))
+		limit := later(d.Started.Add(tgp), Sooner(d.Limit, now.Add(tgp)))
 		if d.TGP, d.Limit = tgp, second(limit); tgp == 0 {
 			d.Limit = time.Time{}
 		}
@@ -18,7 +18,7 @@ func (d Drain) retimed(tgp time.Duration, notices []time.Time, now time.Time) Dr
 	for _, at := range notices {
 		// A notice that is first seen after its time may be a stale file; the machine is plainly still up.
 		if at = second(at); at.After(now) || at.Equal(published) {
-			d.Deadline = sooner(d.Deadline, at)
+			d.Deadline = Sooner(d.Deadline, at)
 		}
 	}
 	return d
@@ -74,5 +74,5 @@ func (d Drain) stuckAt(pod *Pod) time.Time {
 	if pod.DeletionGrace <= d.shutdownTime(pod) {
 		end = later(end, pod.Deletion)
 	}
-	return sooner(stuck, end.Add(afterDeadline))
+	return Sooner(stuck, end.Add(afterDeadline))
 }

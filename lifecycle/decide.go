@@ -97,7 +97,7 @@ func (d *decision) assess(r Rules, rebooted bool) {
 	rec.RequestedSince = since(rec.RequestedSince, n.Retire != "")
 	rec.DriftedSince = since(rec.DriftedSince, s.Drift != "")
 	rec.NoticeSince = since(rec.NoticeSince, len(rec.Notices) > 0)
-	rec.Heard = n.grant().SilentSince
+	rec.Heard = n.OwnGrant().SilentSince
 	if rebooted || s.Drift == "" {
 		rec.RebootedFor = s.Drift
 	}
@@ -124,7 +124,7 @@ func (d *decision) assess(r Rules, rebooted bool) {
 
 // rest decides for a node that holds no turn.
 func (d *decision) rest() {
-	s, grant := &d.Standing, d.node.grant()
+	s, grant := &d.Standing, d.node.OwnGrant()
 	d.Record.Phase = s.restingPhase(d.now)
 	if s.Reason == "" {
 		if s.Hold.Cause != CauseNoPolicy && s.Hold.Cause != CauseObserve {
@@ -164,7 +164,7 @@ func (s *Standing) restingPhase(now time.Time) Phase {
 }
 
 // leaving reports whether the node's removal has begun, after which it is never opened again.
-func (n *Node) leaving() bool { return n.Deleting || n.grant().Removing }
+func (n *Node) leaving() bool { return n.Deleting || n.OwnGrant().Removing }
 
 // stamp completes a record whose phase and drain are decided.
 func (rec *Record) stamp(was Record, s *Standing, traceID string, now time.Time) {

@@ -60,7 +60,7 @@ func (d *DriftPolicy) drift(n *Node) string {
 	switch rec := n.record(); {
 	case n.Drifted != "":
 		return "marked drifted: " + Quote(n.Drifted)
-	case n.grant().Drift != "":
+	case n.OwnGrant().Drift != "":
 		return "its provisioner calls it drifted: " + Quote(n.Grant.Drift)
 	case rec.RebootRequired:
 		return "the host needs a reboot"

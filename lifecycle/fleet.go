@@ -126,7 +126,7 @@ type fleet struct {
 // admit begins the plan for node i and returns its policy.
 func (f *fleet) admit(r Rules, i int) *Policy {
 	n, plan := &f.nodes[i], &f.Nodes[i]
-	s, was := r.Assess(n, f.now), n.grant()
+	s, was := r.Assess(n, f.now), n.OwnGrant()
 	*plan = NodePlan{Standing: s, Wait: s.Wait, Silent: n.silent(&s, &f.wake)}
 	if plan.Phase = n.Phase(); !plan.Phase.IsCordoned() {
 		plan.Phase = s.restingPhase(f.now)
@@ -181,7 +181,7 @@ func (n *Node) silent(s *Standing, wake *alarm) bool {
 }
 
 // unanswered reports whether a turn was taken back from the node and its agent has not been heard from since.
-func (n *Node) unanswered() bool { return n.grant().SilentSince.After(n.record().Heard) }
+func (n *Node) unanswered() bool { return n.OwnGrant().SilentSince.After(n.record().Heard) }
 
 func indexes(n int) []int {
 	all := make([]int, n)

@@ -120,7 +120,7 @@ func (p *projection) decide(i int) {
 	case finish == FinishDelete || !c.Empty.Add(p.assume.Replace).Before(p.now):
 		c.gone = later(p.now, c.Empty.Add(p.assume.Replace))
 	}
-	c.wake = sooner(c.wake, c.gone)
+	c.wake = Sooner(c.wake, c.gone)
 }
 
 func isOrdinary(pod Pod) bool { return pod.Name == "" }
@@ -131,16 +131,16 @@ func (p *projection) answer(c *course, drain Drain, step Step) {
 	switch {
 	case pod.Terminating():
 	case isOrdinary(*pod):
-		pod.Deletion = later(p.now, sooner(drain.Started.Add(p.assume.Drain), drain.Deadline))
+		pod.Deletion = later(p.now, Sooner(drain.Started.Add(p.assume.Drain), drain.Deadline))
 	case step.Action == Force:
 		pod.Deletion = p.now.Add(drain.Grace(pod, p.now))
 		if step.blocked() {
 			c.Forced = append(c.Forced, step)
 		}
 	case !step.blocked():
-		pod.Deletion = sooner(p.now.Add(p.assume.Drain), drain.Deadline)
+		pod.Deletion = Sooner(p.now.Add(p.assume.Drain), drain.Deadline)
 	}
-	c.wake = sooner(c.wake, pod.Deletion)
+	c.wake = Sooner(c.wake, pod.Deletion)
 }
 
 // conclude says, at the horizon, what node i still waits for. stuck names the turns that never end.
@@ -163,7 +163,7 @@ func (p *projection) conclude(i int, stuck []string) {
 		}
 	}
 	if limit := s.MaxAgeAt; !limit.IsZero() {
-		empty := sooner(c.Empty, c.gone)
+		empty := Sooner(c.Empty, c.gone)
 		c.MissesMaxAge = empty.After(limit) || empty.IsZero() && (reached(limit, p.until) || p.Nodes[i].MissesMaxAge)
 	}
 }

@@ -54,7 +54,7 @@ func (n *Node) observe(p *Policy, h *Host, now time.Time) (rebooted bool) {
 
 	switch {
 	case changed(rec.Machine, n.Machine):
-		rec = Record{Replaced: second(now), Booted: bootTime(h, time.Time{}, now), TurnID: later(rec.TurnID, n.grant().Turn)}
+		rec = Record{Replaced: second(now), Booted: bootTime(h, time.Time{}, now), TurnID: later(rec.TurnID, n.OwnGrant().Turn)}
 		n.BornAt, rebooted = "", true
 	case changed(rec.BootID, n.BootID):
 		rec.Booted = bootTime(h, rec.Booted, now)

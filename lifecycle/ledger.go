@@ -45,7 +45,7 @@ func (p *pool) settleTurns() {
 		out := present && p.settleOnNode(&turn, i)
 		stranded := p.unplaced.strandedSince(turn.Displaced)
 		if !out {
-			turn.Left = sooner(turn.Left, second(p.now).Add(time.Second))
+			turn.Left = Sooner(turn.Left, second(p.now).Add(time.Second))
 			settled := turn.Displaced == "" || reached(turn.Left.Add(replaceTime), p.now)
 			if turn.Reason == Drifted && !present {
 				p.driftDrained = true
@@ -56,7 +56,7 @@ func (p *pool) settleTurns() {
 			p.wake.set(turn.Left.Add(replaceTime))
 		}
 		if !stranded.IsZero() {
-			p.strandedSince, p.strandedFrom = sooner(p.strandedSince, stranded), append(p.strandedFrom, turn.Node)
+			p.strandedSince, p.strandedFrom = Sooner(p.strandedSince, stranded), append(p.strandedFrom, turn.Node)
 		}
 		if present {
 			p.Nodes[i].HasTurn = true
@@ -75,7 +75,7 @@ func (p *pool) settleOnNode(turn *Turn, i int) bool {
 		// The agent began by itself, for an interruption.
 		turn.Granted, turn.Left = rec.TurnID, time.Time{}
 	}
-	if !n.grant().Ended.Before(turn.Granted) {
+	if !n.OwnGrant().Ended.Before(turn.Granted) {
 		return false
 	}
 
@@ -86,7 +86,7 @@ func (p *pool) settleOnNode(turn *Turn, i int) bool {
 	// A deposed coordinator may have granted this turn to a node that drains in another pool. To end it would end that one too.
 	case draining || n.Deleting || rec.Phase.InTurn() && !rec.TurnID.After(turn.Granted):
 		// Left as it is, the offer costs no write, and the agent cannot use it twice.
-		plan.Grant.Turn, plan.Grant.SilentSince = n.grant().Turn, time.Time{}
+		plan.Grant.Turn, plan.Grant.SilentSince = n.OwnGrant().Turn, time.Time{}
 		return true
 	case taken:
 	case reached(lapse, p.now):

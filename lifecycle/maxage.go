@@ -18,7 +18,7 @@ func (p *pool) planHardTimes() {
 	var pending []int
 	for _, i := range p.Members {
 		n, plan := &p.nodes[i], &p.Nodes[i]
-		s, was := &plan.Standing, n.grant()
+		s, was := &plan.Standing, n.OwnGrant()
 		begun := plan.HasTurn || n.Phase().InTurn() || n.leaving()
 		// An early time only ever moves earlier under one policy: each move costs two writes.
 		if p.Policy.MaxAge > 0 && was.Policy == p.Name && was.EarlyBorn.Equal(s.Born) && (begun || was.EarlyFor == p.Policy.Generation) {
@@ -92,7 +92,7 @@ func (p *pool) planEarly(pending []int, cal calendar) {
 // dueBy makes node i due in time for a turn at start.
 func (p *pool) dueBy(i int, start time.Time, cal calendar) {
 	s, g := &p.Nodes[i].Standing, &p.Nodes[i].Grant
-	due, earliest := sooner(s.Expiry, g.EarlyAt), later(second(p.now), s.youngest())
+	due, earliest := Sooner(s.Expiry, g.EarlyAt), later(second(p.now), s.youngest())
 	if !later(start, earliest).Before(due) {
 		return
 	}
@@ -100,7 +100,7 @@ func (p *pool) dueBy(i int, start time.Time, cal calendar) {
 	// Each newcomer can push the whole plan back by a turn. A margin spares the pool a write to
 	// every node each time, and keeps a turn from being planned for the last second of a window.
 	if len(p.Policy.Windows) > 0 || !g.EarlyAt.IsZero() {
-		at = sooner(at, later(start.Add(-p.Policy.MaxAge/20), cal.at(start).from))
+		at = Sooner(at, later(start.Add(-p.Policy.MaxAge/20), cal.at(start).from))
 	}
 	g.EarlyAt, g.EarlyFor, g.EarlyBorn = second(later(at, earliest)), p.Policy.Generation, s.Born
 }
@@ -117,9 +117,9 @@ func (p *pool) floor(s *Standing) time.Time {
 	case s.Queued():
 		return second(p.now)
 	case s.Reason != "": // It is due, but out of the queue until it expires.
-		return second(later(p.now, sooner(s.youngest(), s.Expiry)))
+		return second(later(p.now, Sooner(s.youngest(), s.Expiry)))
 	}
-	return second(later(p.now, later(s.MinAgeAt, sooner(s.youngest(), s.DueAt))))
+	return second(later(p.now, later(s.MinAgeAt, Sooner(s.youngest(), s.DueAt))))
 }
 
 // latestStarts returns the last moment at which each node can start, or zero where that has passed.
@@ -129,7 +129,7 @@ func (p *pool) latestStarts(pending []int, cal calendar, windows bool) []time.Ti
 	var last time.Time
 	for k, i := range slices.Backward(pending) {
 		s, labels := &p.Nodes[i].Standing, p.nodes[i].Labels
-		for t, floor := sooner(s.hardAt().Add(lanes.span), last), p.floor(s); !t.Before(floor); {
+		for t, floor := Sooner(s.hardAt().Add(lanes.span), last), p.floor(s); !t.Before(floor); {
 			stretch := cal.at(t)
 			free, open := lanes.free(stretch.budgets(s), labels, t)
 			switch {
@@ -175,7 +175,7 @@ func (p *pool) findMisses(pending []int, cal calendar) {
 			case !open:
 				t = stretch.to
 			case free.After(t):
-				t = sooner(free, stretch.to)
+				t = Sooner(free, stretch.to)
 			default:
 				lanes.take(labels, t)
 				plan.MissesMaxAge = plan.MissesMaxAge && t.Add(p.Policy.TGP).After(s.MaxAgeAt)

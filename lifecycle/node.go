@@ -150,8 +150,8 @@ func (n *Node) record() Record {
 	return n.Record
 }
 
-// grant returns the node's grant, unless it was copied from another Node.
-func (n *Node) grant() Grant {
+// OwnGrant returns the node's grant, unless it was copied from another Node.
+func (n *Node) OwnGrant() Grant {
 	if n.Grant.UID != n.UID {
 		return Grant{}
 	}
@@ -168,7 +168,7 @@ func (n *Node) Phase() Phase {
 
 // released reports whether the coordinator has ended the turn that the agent last took.
 func (n *Node) released() bool {
-	g := n.grant()
+	g := n.OwnGrant()
 	return !g.Ended.IsZero() && !g.Ended.Before(n.record().TurnID)
 }
 

@@ -102,7 +102,7 @@ func (p *Policy) nextWindow(t time.Time) time.Time {
 	}
 	var next time.Time
 	for _, w := range p.Windows {
-		next = sooner(next, w.nextStart(t))
+		next = Sooner(next, w.nextStart(t))
 	}
 	return next
 }
@@ -111,11 +111,11 @@ func (p *Policy) nextWindow(t time.Time) time.Time {
 func (p *Policy) nextChange(t time.Time) time.Time {
 	var next time.Time
 	for _, w := range p.Windows {
-		next = sooner(next, w.nextChange(t))
+		next = Sooner(next, w.nextChange(t))
 	}
 	for _, b := range p.Budgets {
 		if b.Schedule != nil {
-			next = sooner(next, b.Schedule.nextChange(t))
+			next = Sooner(next, b.Schedule.nextChange(t))
 		}
 	}
 	return next

@@ -106,7 +106,7 @@ func (p *pool) countOut() {
 // spends reports whether node i uses up the allowance even without a turn.
 func (p *pool) spends(i int) bool {
 	n, s := &p.nodes[i], &p.Nodes[i].Standing
-	switch g := n.grant(); {
+	switch g := n.OwnGrant(); {
 	case n.down(p.now) || n.Deleting || n.Disrupted:
 		return true
 	case n.Phase().InTurn():

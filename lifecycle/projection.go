@@ -66,7 +66,7 @@ func (p *projection) run() {
 	}
 	for _, i := range p.Members {
 		n, plan := &p.nodes[i], &p.Nodes[i]
-		if plan.Grant.UID, plan.Grant.Policy = n.UID, p.Name; n.grant().Policy == p.Name {
+		if plan.Grant.UID, plan.Grant.Policy = n.UID, p.Name; n.OwnGrant().Policy == p.Name {
 			plan.Grant.planEarlyAs(n.Grant)
 		}
 		if n.Grant = plan.Grant; plan.HasTurn {
@@ -84,7 +84,7 @@ func (p *projection) run() {
 			p.replan()
 		}
 		p.grant()
-		next := sooner(p.nextEvent(), sooner(p.gateEnds, p.replanAt))
+		next := Sooner(p.nextEvent(), Sooner(p.gateEnds, p.replanAt))
 		if next.IsZero() || next.After(p.until) {
 			break
 		}
@@ -136,7 +136,7 @@ func (p *projection) step(i int) {
 		}
 		p.census.add(p.census.out, n.Labels, change)
 	}
-	p.replanAt = sooner(p.replanAt, later(p.now, p.affordable()))
+	p.replanAt = Sooner(p.replanAt, later(p.now, p.affordable()))
 	p.lineUp(i)
 }
 

@@ -105,10 +105,10 @@ func (s Schedule) nextStart(t time.Time) time.Time {
 			end = at.Add(time.Hour) // ZoneBounds falls short on the last day of a leap year.
 		}
 		if end.IsZero() || start.Before(end) {
-			return sooner(skipped, start)
+			return Sooner(skipped, start)
 		}
 		if _, next := end.In(s.Zone).Zone(); start.Before(end.Add(time.Duration(next-offset) * time.Second)) {
-			skipped = sooner(skipped, start)
+			skipped = Sooner(skipped, start)
 		}
 		if !skipped.IsZero() && skipped.Before(end) {
 			return skipped

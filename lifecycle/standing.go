@@ -45,7 +45,7 @@ type Standing struct {
 func (s *Standing) Queued() bool { return s.Reason != "" && !s.Wait.Waiting() }
 
 // hardAt is the nearest time by which the node should be empty.
-func (s *Standing) hardAt() time.Time { return sooner(s.NoticeAt, s.MaxAgeAt) }
+func (s *Standing) hardAt() time.Time { return Sooner(s.NoticeAt, s.MaxAgeAt) }
 
 // wantsCordon reports whether the node should be cordoned while it waits, if maxCordoned allows.
 func (s *Standing) wantsCordon() bool {
@@ -96,7 +96,7 @@ func (r Rules) Assess(n *Node, now time.Time) Standing {
 
 // weighAutomatic weighs the reasons that need no person, from the weakest to the strongest.
 func (s *Standing) weighAutomatic(n *Node, now time.Time) {
-	p, rec, grant := s.Policy, n.record(), n.grant()
+	p, rec, grant := s.Policy, n.record(), n.OwnGrant()
 	if s.Drift = p.Drift.drift(n); s.Drift != "" {
 		s.weigh(Drifted, s.Drift, later(firstSeen(rec.DriftedSince, now), s.MinAgeAt), now)
 	}
@@ -114,11 +114,11 @@ func (s *Standing) weighAutomatic(n *Node, now time.Time) {
 		switch p.onNotice(notice.Kind) {
 		case NoticeDrain:
 			s.weigh(Maintenance, notice.String(), at, now)
-			s.NoticeAt = sooner(s.NoticeAt, notice.NotBefore)
+			s.NoticeAt = Sooner(s.NoticeAt, notice.NotBefore)
 			s.Interrupted = s.Interrupted || notice.Kind == Interruption
 			s.NoticeCordon = s.NoticeCordon || notice.Kind == Interruption
 		case NoticeCordon:
-			s.DueAt = sooner(s.DueAt, at)
+			s.DueAt = Sooner(s.DueAt, at)
 			s.NoticeCordon = s.NoticeCordon || reached(at, now)
 		case NoticeNotify:
 		}
@@ -127,10 +127,10 @@ func (s *Standing) weighAutomatic(n *Node, now time.Time) {
 
 // weigh notes a reason that holds from at on. Maintenance outranks all; otherwise the later call wins.
 func (s *Standing) weigh(reason Reason, detail string, at, now time.Time) {
-	s.DueAt = sooner(s.DueAt, at)
+	s.DueAt = Sooner(s.DueAt, at)
 	switch {
 	case !reached(at, now):
-		s.Wake = sooner(s.Wake, at)
+		s.Wake = Sooner(s.Wake, at)
 	case s.Reason != Maintenance:
 		s.Reason, s.Detail = reason, detail
 	}
@@ -148,7 +148,7 @@ func (s *Standing) noticeFor(n *Node, action NoticeAction) string {
 
 // wait returns what keeps a due node out of the queue.
 func (s *Standing) wait(n *Node, now time.Time) Wait {
-	rec, grant := n.record(), n.grant()
+	rec, grant := n.record(), n.OwnGrant()
 	switch {
 	case s.Hold.Waiting():
 		return s.Hold
@@ -173,7 +173,7 @@ func (s *Standing) wait(n *Node, now time.Time) Wait {
 }
 
 // firstSeen is when a reason was recorded, or now if the agent has yet to record it.
-func firstSeen(recorded, now time.Time) time.Time { return sooner(recorded, second(now)) }
+func firstSeen(recorded, now time.Time) time.Time { return Sooner(recorded, second(now)) }
 
 // MayRemove reports whether the machine behind the node may be deleted now.
 func (s *Standing) MayRemove(n *Node) bool {
@@ -182,7 +182,7 @@ func (s *Standing) MayRemove(n *Node) bool {
 	if rec.Phase != Drained || !n.Tainted || changed(rec.Machine, n.Machine) {
 		return false
 	}
-	if s.Hold.Waiting() || s.Reason == "" || s.Wait.Cause == CauseCordonOnly || s.Reason == Drifted && n.grant().DriftStopped {
+	if s.Hold.Waiting() || s.Reason == "" || s.Wait.Cause == CauseCordonOnly || s.Reason == Drifted && n.OwnGrant().DriftStopped {
 		return false
 	}
 	return s.Policy.Mode == ModeEnforce && s.Policy.Name == rec.Policy && s.Policy.Finish == FinishDelete
@@ -192,7 +192,7 @@ func (s *Standing) MayRemove(n *Node) bool {
 // node that is broken or going is never guarded, or its repair and its deletion would hang.
 func (r Rules) Guarded(n *Node, s *Standing, spot bool, now time.Time) bool {
 	rec := n.record()
-	if spot || !n.Ready || n.Deleting || n.grant().Removing || !rec.ReadsNotices {
+	if spot || !n.Ready || n.Deleting || n.OwnGrant().Removing || !rec.ReadsNotices {
 		return false
 	}
 	if r.Paused(StopScaleDown, n.Labels, now) != nil {

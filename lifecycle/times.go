@@ -4,8 +4,8 @@ import "time"
 
 // Throughout this package the zero time means "none" or "never".
 
-// sooner returns the earlier of two times, of which either may be none.
-func sooner(a, b time.Time) time.Time {
+// Sooner returns the earlier of two times, of which either may be none.
+func Sooner(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b
 	}
@@ -39,7 +39,7 @@ type alarm struct{ now, at time.Time }
 func (a *alarm) set(times ...time.Time) {
 	for _, t := range times {
 		if t.After(a.now) {
-			a.at = sooner(a.at, t)
+			a.at = Sooner(a.at, t)
 		}
 	}
 }

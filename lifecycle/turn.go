@@ -51,13 +51,13 @@ func (d *decision) outOfPatience() bool {
 
 // offered reports whether the coordinator has granted a turn that is neither used nor stale.
 func (d *decision) offered() bool {
-	g := d.node.grant()
+	g := d.node.OwnGrant()
 	return g.Turn.After(d.Record.TurnID) && d.now.Before(g.Turn.Add(TakeUpTime+maxSkew))
 }
 
 // startTurn starts a turn if the node may have one, and otherwise says what it waits for.
 func (d *decision) startTurn() {
-	s, rec, grant := &d.Standing, &d.Record, d.node.grant()
+	s, rec, grant := &d.Standing, &d.Record, d.node.OwnGrant()
 	if d.inTurn() || !s.Queued() {
 		return
 	}
@@ -94,7 +94,7 @@ func (d *decision) startTurn() {
 
 // nextTurnID is later than every turn that the node has seen, whoever's clock named those.
 func nextTurnID(n *Node, now time.Time) time.Time {
-	last := later(n.record().TurnID, later(n.grant().Turn, n.grant().Ended))
+	last := later(n.record().TurnID, later(n.OwnGrant().Turn, n.OwnGrant().Ended))
 	return later(now.Truncate(time.Millisecond).UTC(), last.Add(time.Millisecond))
 }
 

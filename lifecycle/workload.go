@@ -68,7 +68,7 @@ func (u Unplaced) strandedSince(displaced string) time.Time {
 			before = 0
 		}
 		if waiting := u.of(id); len(waiting) > before {
-			since = sooner(since, slices.SortedFunc(slices.Values(waiting), time.Time.Compare)[before])
+			since = Sooner(since, slices.SortedFunc(slices.Values(waiting), time.Time.Compare)[before])
 		}
 	}
 	return since

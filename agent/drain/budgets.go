@@ -2,7 +2,6 @@ package drain
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 
@@ -43,7 +42,7 @@ func (b *budgets) read() {
 		list, err := w.List()
 		if err == nil {
 			b.known[namespace] = list
-		} else if !errors.Is(err, mirror.ErrSyncing) {
+		} else if !mirror.Syncing(err) {
 			b.failures = append(b.failures, "cannot watch budgets: waiting for "+err.Error())
 		}
 		for _, one := range list {

@@ -59,11 +59,7 @@ type Report struct {
 	Wake time.Time
 }
 
-func (r *Report) wakeBy(t time.Time) {
-	if r.Wake.IsZero() || t.Before(r.Wake) {
-		r.Wake = t
-	}
-}
+func (r *Report) wakeBy(t time.Time) { r.Wake = lifecycle.Sooner(r.Wake, t) }
 
 // Done is one pod's whole part in a drain.
 type Done struct {

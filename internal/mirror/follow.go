@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net/url"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -105,32 +103,5 @@ func (m *Mirror[T, V]) watch(ctx context.Context, version string) (string, error
 	}
 	return version, nil
 }
-
-// explain words an error to complete "waiting for", and leaves out what differs from one try to the next.
-func explain(resource string, err error) error {
-	var request *url.Error
-	switch {
-	case errors.Is(err, ErrSyncing), errors.Is(err, context.Canceled), apierrors.IsResourceExpired(err), apierrors.IsTooManyRequests(err):
-		return ErrSyncing
-	case apierrors.IsNotFound(err):
-		return cause{fmt.Sprintf("the CRD %s, which is not installed", resource), err}
-	case apierrors.IsForbidden(err):
-		return cause{fmt.Sprintf("the right to list and watch %s: %v", resource, err), err}
-	case apierrors.IsUnauthorized(err):
-		return cause{"credentials that the API server accepts", err}
-	case errors.As(err, &request):
-		return cause{"the API server, which cannot be reached", err}
-	}
-	return cause{fmt.Sprintf("the API server to list %s: %v", resource, err), err}
-}
-
-// cause keeps the whole error in the chain, behind a steady text.
-type cause struct {
-	text string
-	err  error
-}
-
-func (c cause) Error() string { return c.text }
-func (c cause) Unwrap() error { return c.err }
 
 func between(least, most time.Duration) time.Duration { return least + rand.N(most-least) }

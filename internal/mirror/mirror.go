@@ -6,7 +6,6 @@ package mirror
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -17,9 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/tools/cache"
 )
-
-// ErrSyncing is the state of a mirror that is not current but has met no error.
-var ErrSyncing = errors.New("its watches to be in sync")
 
 // Object is an API object.
 type Object interface {

@@ -79,7 +79,7 @@ func (p *pass) stall(plan *lifecycle.PoolPlan, memory *poolMemory, old []metav1.
 	if !plan.Stall.Waiting() {
 		memory.stalled = time.Time{}
 	} else {
-		memory.stalled = sooner(memory.stalled, p.now)
+		memory.stalled = lifecycle.Sooner(memory.stalled, p.now)
 		if len(plan.Policy.Problems) > 0 || meta.IsStatusConditionTrue(old, api.ConditionStalled) || p.reached(memory.stalled.Add(stallPatience)) {
 			return condition(api.ConditionStalled, true, string(plan.Stall.Cause), "kubectl get curfewpool "+plan.Name+" says what the pool waits for")
 		}

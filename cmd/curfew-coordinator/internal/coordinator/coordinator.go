@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"curfew.dev/curfew/cmd/curfew-coordinator/internal/metrics"
+	"curfew.dev/curfew/internal/mirror"
 	"curfew.dev/curfew/lifecycle"
 )
 
@@ -69,7 +70,7 @@ func (c *Coordinator) mayDisrupt(name string) error {
 	}
 	policies, policiesErr := w.policies.List()
 	pauses, pausesErr := w.pauses.List()
-	if err := telling(policiesErr, pausesErr, w.err()); err != nil {
+	if err := mirror.FirstCause(policiesErr, pausesErr, w.err()); err != nil {
 		return fmt.Errorf("waiting for %w", err)
 	}
 	n, found := w.nodes.Get(name)

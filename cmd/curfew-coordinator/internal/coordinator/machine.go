@@ -36,7 +36,7 @@ func (p *pass) findMachines(machines []*provisioner.Machine) {
 			input.ProvisionerDrift = ""
 		}
 		input.Deleting = input.Deleting || m.machine != nil && m.machine.Deleting
-		if r := p.removals[n.UID]; n.grant().Removing {
+		if r := p.removals[n.UID]; n.OwnGrant().Removing {
 			// A machine that is out of sight may be going, so its node must not be opened again.
 			input.Deleting = input.Deleting || m.trouble != "" || r != nil && r.deleted
 		}

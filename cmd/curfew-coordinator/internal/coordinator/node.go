@@ -55,14 +55,6 @@ func (n *node) optedOut() bool {
 	return n.marks[api.KarpenterDoNotDisrupt] == "true" && n.marks[api.AutoscalerScaleDownDisabled] == "true"
 }
 
-// grant is the Node's grant, unless it was copied from another.
-func (n *node) grant() lifecycle.Grant {
-	if n.Grant.UID != n.UID {
-		return lifecycle.Grant{}
-	}
-	return n.Grant
-}
-
 // marked returns the marks that a plan calls for.
 func (n *node) marked(plan *lifecycle.NodePlan) map[string]string {
 	obj := corev1.Node{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{}}}
@@ -107,7 +99,7 @@ func (p *pass) markNode(i int) {
 		return
 	}
 
-	was, grant := n.grant(), plan.Grant
+	was, grant := n.OwnGrant(), plan.Grant
 	add := p.write
 	if grant.Turn.After(was.Turn) || grant.Cordon && !was.Cordon || grant.Removing && !was.Removing {
 		add = p.disrupt

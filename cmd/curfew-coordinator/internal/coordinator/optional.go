@@ -2,7 +2,6 @@ package coordinator
 
 import (
 	"context"
-	"errors"
 	"reflect"
 	"slices"
 	"time"
@@ -84,13 +83,11 @@ func (o *optional[V]) list(ctx context.Context) ([]*V, error) {
 	if installed {
 		objects, err = o.objects.List()
 	}
-	if !syncing(err) {
+	if !mirror.Syncing(err) {
 		o.patience = time.Time{}
 	}
 	return objects, err
 }
-
-func syncing(err error) bool { return errors.Is(err, mirror.ErrSyncing) }
 
 // dynamicSource lists and watches a resource in the first of its versions that the server has.
 type dynamicSource struct {

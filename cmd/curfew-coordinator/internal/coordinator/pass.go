@@ -6,6 +6,7 @@ import (
 
 	"curfew.dev/curfew/cmd/curfew-coordinator/internal/metrics"
 	"curfew.dev/curfew/internal/gate"
+	"curfew.dev/curfew/internal/mirror"
 	"curfew.dev/curfew/internal/provisioner"
 	"curfew.dev/curfew/lifecycle"
 	"curfew.dev/curfew/lifecycle/api"
@@ -54,7 +55,7 @@ func (p *pass) observe(ctx context.Context) bool {
 	nodePools, p.nodePoolsFault = w.nodePools.list(ctx)
 	machines, p.machinesFault = w.machines.list(ctx)
 
-	err := telling(policiesErr, pausesErr, poolsErr, nodesErr, podsErr)
+	err := mirror.FirstCause(policiesErr, pausesErr, poolsErr, nodesErr, podsErr)
 	if p.logWait("coordinating", err); err != nil {
 		// Touching after the store covers a pod watch that came into sync unheard since it was read.
 		if w.ignorePods.Swap(false) {
@@ -62,7 +63,7 @@ func (p *pass) observe(ctx context.Context) bool {
 		}
 		return false
 	}
-	p.logWait("reading Karpenter's objects", telling(p.claimsFault, p.nodePoolsFault))
+	p.logWait("reading Karpenter's objects", mirror.FirstCause(p.claimsFault, p.nodePoolsFault))
 	p.logWait("reading Cluster API's Machines", p.machinesFault)
 	if !p.reached(w.claims.patience) || !p.reached(w.nodePools.patience) || !p.reached(w.machines.patience) {
 		return false
@@ -88,7 +89,7 @@ func (p *pass) logWait(activity string, err error) {
 	case err == nil && p.waits[activity] != "":
 		p.log.Info(activity + " again")
 		delete(p.waits, activity)
-	case err != nil && !syncing(err) && p.waits[activity] != err.Error():
+	case err != nil && !mirror.Syncing(err) && p.waits[activity] != err.Error():
 		p.log.Error("not "+activity, "waitingFor", err.Error())
 		p.waits[activity] = err.Error()
 	}
@@ -153,7 +154,7 @@ func bounded(ctx context.Context, send func(context.Context) error) error {
 	return send(ctx)
 }
 
-func (p *pass) wakeAt(t time.Time) { p.wake = sooner(p.wake, t) }
+func (p *pass) wakeAt(t time.Time) { p.wake = lifecycle.Sooner(p.wake, t) }
 
 // reached reports whether t has come, and otherwise has the loop plan again then.
 func (p *pass) reached(t time.Time) bool {

@@ -102,7 +102,7 @@ func (p *pass) poolIsBehind(stored, wanted *api.CurfewPool, memory *poolMemory) 
 		memory.behind = time.Time{}
 		return false
 	}
-	memory.behind = sooner(memory.behind, p.now)
+	memory.behind = lifecycle.Sooner(memory.behind, p.now)
 	onlyCounts := sameOwner && reflect.DeepEqual(kube.Ledger(stored), kube.Ledger(wanted))
 	if onlyCounts && !p.reached(memory.behind.Add(countsDelay)) {
 		return false

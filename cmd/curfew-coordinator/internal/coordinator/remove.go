@@ -114,7 +114,7 @@ func (p *pass) followRemovals() {
 		}
 		r := cmp.Or(p.removals[n.UID], &removal{})
 		removals[n.UID] = r
-		if trouble != "" && !n.grant().Removing {
+		if trouble != "" && !n.OwnGrant().Removing {
 			plan.Grant.Removing = false
 		}
 		if err := p.writer.fault(target{actionRemove, n.Name}); trouble == "" && err != nil {
@@ -124,7 +124,7 @@ func (p *pass) followRemovals() {
 			r.troubled, r.told = time.Time{}, ""
 			continue
 		}
-		if r.troubled = sooner(r.troubled, p.now); !p.reached(r.troubled.Add(troublePatience)) {
+		if r.troubled = lifecycle.Sooner(r.troubled, p.now); !p.reached(r.troubled.Add(troublePatience)) {
 			continue
 		}
 		stuck[n.Record.Policy] = append(stuck[n.Record.Policy], n.Name+" ("+trouble+")")

@@ -1,7 +1,6 @@
 package coordinator
 
 import (
-	"cmp"
 	"context"
 	"reflect"
 	"sync"
@@ -136,17 +135,7 @@ func (w *watches) touch() {
 
 // err returns what the watches that every plan needs are waiting for, or nil.
 func (w *watches) err() error {
-	return telling(w.policies.Err(), w.pauses.Err(), w.pools.Err(), w.nodes.Err(), w.pods.Err())
-}
-
-// telling returns the first error that names a cause, else the first of any kind.
-func telling(errs ...error) error {
-	for _, err := range errs {
-		if err != nil && !syncing(err) {
-			return err
-		}
-	}
-	return cmp.Or(errs...)
+	return mirror.FirstCause(w.policies.Err(), w.pauses.Err(), w.pools.Err(), w.nodes.Err(), w.pods.Err())
 }
 
 func readPendingPod(obj *corev1.Pod) pendingPod {

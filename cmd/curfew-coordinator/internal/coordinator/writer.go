@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"curfew.dev/curfew/internal/gate"
+	"curfew.dev/curfew/lifecycle"
 )
 
 const (
@@ -81,7 +82,7 @@ func (w *writer) send(ctx context.Context, writes []write) time.Time {
 			again = now
 			continue
 		}
-		failures[wr.target], again = f, sooner(again, f.retry)
+		failures[wr.target], again = f, lifecycle.Sooner(again, f.retry)
 		if kind := wr.action + string(apierrors.ReasonForError(f.err)); !lostRace(f.err) {
 			if !w.said[kind] && !said[kind] {
 				w.log.Error("cannot "+wr.action+"; trying on", "name", wr.name, "error", f.err.Error())
@@ -105,12 +106,4 @@ func (w *writer) fault(t target) error {
 func lostRace(err error) bool {
 	return errors.Is(err, errStale) || errors.Is(err, errDeposed) || errors.Is(err, gate.ErrClosed) ||
 		apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err)
-}
-
-// sooner returns the earlier of two times, of which either may be zero for none.
-func sooner(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }
