@@ -19,7 +19,16 @@ type Placement struct {
 // Fits reports whether the pod, started at now, finishes by dueAt.
 // A pod that states no run time fits every node.
 func (p Placement) Fits(dueAt, now time.Time) bool {
-	return p.Runtime <= 0 || dueAt.IsZero() || dueAt.Sub(now) >= p.Runtime
+	return p.fitsIn(timeLeft(dueAt, now))
+}
+
+func (p Placement) fitsIn(left time.Duration) bool { return p.Runtime <= 0 || left >= p.Runtime }
+
+func timeLeft(dueAt, now time.Time) time.Duration {
+	if dueAt.IsZero() {
+		return math.MaxInt64
+	}
+	return dueAt.Sub(now)
 }
 
 // Waits reports whether the pod still holds out for a node that it fits.
@@ -75,12 +84,8 @@ var topMerit = lifeMerit(meritHorizon)
 //
 // It does not depend on WaitUntil, so pods of different ages can share a ranking.
 func (p Placement) Merit(dueAt, now time.Time) int64 {
-	left := time.Duration(math.MaxInt64)
-	if !dueAt.IsZero() {
-		left = dueAt.Sub(now)
-	}
-	switch {
-	case !p.Fits(dueAt, now):
+	switch left := timeLeft(dueAt, now); {
+	case !p.fitsIn(left):
 		return lifeMerit(left) - topMerit - 2*meritPerDoubling
 	case p.Runtime <= 0 || p.Endless:
 		return lifeMerit(left)

@@ -60,7 +60,7 @@ func (p *plugin) longestWithRoom(ctx context.Context, state fwk.CycleState, pod 
 		}
 		candidates := make([]candidate, len(nodes))
 		for i, node := range nodes {
-			candidates[i] = candidate{node, p.dueTimes.of(node.Node())}
+			candidates[i] = candidate{node, p.dueTimes.of(node.Node()).time()}
 		}
 		slices.SortFunc(candidates, func(a, b candidate) int { return lifecycle.CompareDueAt(b.dueAt, a.dueAt) })
 

@@ -5,6 +5,7 @@ package nodelifetime
 import (
 	"context"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -76,7 +77,7 @@ func (p *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.P
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
-	dueAt := p.dueTimes.of(node.Node())
+	dueAt := p.dueTimes.of(node.Node()).time()
 	if a.Fits(dueAt, a.now) || probing(ctx) || a.Admits(dueAt, a.now, a.longest) {
 		return nil
 	}
@@ -93,23 +94,22 @@ func (p *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.P
 	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, a.reason)
 }
 
-func (p *plugin) Score(_ context.Context, state fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
-	a, err := readAttempt(state)
-	if err != nil {
-		return 0, fwk.AsStatus(err)
-	}
-	return a.Merit(p.dueTimes.of(node.Node()), a.now), nil
+// Score only passes on the node's due-at. Ranking all nodes in one loop, in NormalizeScore, takes less than half the time.
+func (p *plugin) Score(_ context.Context, _ fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
+	return int64(p.dueTimes.of(node.Node())), nil
 }
 
 func (p *plugin) ScoreExtensions() fwk.ScoreExtensions { return p }
 
-func (*plugin) NormalizeScore(_ context.Context, _ fwk.CycleState, _ *corev1.Pod, scores fwk.NodeScoreList) *fwk.Status {
-	if len(scores) == 0 {
-		return nil
+func (*plugin) NormalizeScore(_ context.Context, state fwk.CycleState, _ *corev1.Pod, scores fwk.NodeScoreList) *fwk.Status {
+	a, err := readAttempt(state)
+	if err != nil {
+		return fwk.AsStatus(err)
 	}
-	worst, best := scores[0].Score, scores[0].Score
-	for _, s := range scores {
-		worst, best = min(worst, s.Score), max(best, s.Score)
+	worst, best := int64(math.MaxInt64), int64(math.MinInt64)
+	for i := range scores {
+		merit := a.Merit(instant(scores[i].Score).time(), a.now)
+		scores[i].Score, worst, best = merit, min(worst, merit), max(best, merit)
 	}
 	for i := range scores {
 		scores[i].Score = lifecycle.PlacementScore(scores[i].Score, worst, best)
