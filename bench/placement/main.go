@@ -8,9 +8,9 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"slices"
 	"text/tabwriter"
 
+	"curfew.dev/curfew/bench/internal/figures"
 	"curfew.dev/curfew/lifecycle"
 )
 
@@ -33,18 +33,18 @@ func main() {
 		}
 		_, _ = fmt.Fprintf(table, "\t\t\n%s\twithout the plugin\twith it\n", sc.name)
 		for _, row := range []struct {
-			name, format string
-			of           func(outcome) float64
+			name string
+			of   func(outcome) float64
 		}{
-			{"jobs", "%.0f", func(o outcome) float64 { return float64(o.jobs) }},
-			{"placed on a node too short", "%.0f", func(o outcome) float64 { return float64(o.misplaced) }},
-			{"killed", "%.0f", func(o outcome) float64 { return float64(o.killed) }},
-			{"killed, though stated and fit for a fresh node", "%.0f", func(o outcome) float64 { return float64(o.killedFitting) }},
-			{"job-hours killed", "%.0f", func(o outcome) float64 { return o.lost.Hours() }},
-			{"node-hours overdue", "%.1f", func(o outcome) float64 { return o.overdue.Hours() }},
-			{"pod-hours waiting", "%.1f", func(o outcome) float64 { return o.waiting.Hours() }},
+			{"jobs", func(o outcome) float64 { return float64(o.jobs) }},
+			{"placed on a node too short", func(o outcome) float64 { return float64(o.misplaced) }},
+			{"killed", func(o outcome) float64 { return float64(o.killed) }},
+			{"killed, though stated and fit for a fresh node", func(o outcome) float64 { return float64(o.killedFitting) }},
+			{"job-hours killed", func(o outcome) float64 { return o.lost.Hours() }},
+			{"node-hours overdue", func(o outcome) float64 { return o.overdue.Hours() }},
+			{"pod-hours waiting", func(o outcome) float64 { return o.waiting.Hours() }},
 		} {
-			_, _ = fmt.Fprintf(table, "  %s\t%s\t%s\n", row.name, spread(row.format, without, row.of), spread(row.format, with, row.of))
+			_, _ = fmt.Fprintf(table, "  %s\t%s\t%s\n", row.name, samples(without, row.of), samples(with, row.of))
 		}
 	}
 	if err := table.Flush(); err != nil {
@@ -53,12 +53,10 @@ func main() {
 	}
 }
 
-func spread(format string, outcomes []outcome, of func(outcome) float64) string {
-	var values []float64
+func samples(outcomes []outcome, of func(outcome) float64) figures.Samples {
+	var values figures.Samples
 	for _, o := range outcomes {
 		values = append(values, of(o))
 	}
-	slices.Sort(values)
-	n := len(values)
-	return fmt.Sprintf(format+" ("+format+" to "+format+")", (values[(n-1)/2]+values[n/2])/2, values[0], values[n-1])
+	return values
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -10,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"curfew.dev/curfew/agent"
@@ -44,8 +42,6 @@ type member struct {
 	*agent.Agent
 	stop context.CancelFunc
 }
-
-func nodeName(i int) string { return fmt.Sprintf("node-%d", i) }
 
 func (f *fleet) add(figure string, value float64) { f.sheet.Add(key(len(f.members), figure), value) }
 
@@ -95,11 +91,13 @@ func (f *fleet) start(ctx context.Context, pods int) (err error) {
 	}
 	born := lifecycle.FormatTime(time.Now().AddDate(0, 0, -29))
 	if err := rig.Each(len(f.members), width, func(i int) error {
-		if err := f.Kubelet.Register(ctx, newNode(i, born)); err != nil {
+		node := rig.NewNode(i)
+		node.Annotations = map[string]string{api.AnnotationBornAt: born}
+		if err := f.Kubelet.Register(ctx, node); err != nil {
 			return err
 		}
 		for j := range pods {
-			pod := rig.NewPod(metav1.NamespaceDefault, fmt.Sprintf("pod-%d-%d", i, j), nodeName(i), fmt.Sprintf("service-%d-%d", i%100, j))
+			pod := rig.NewPod(metav1.NamespaceDefault, fmt.Sprintf("pod-%d-%d", i, j), rig.NodeName(i), fmt.Sprintf("service-%d-%d", i%100, j))
 			if _, err := f.Client.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{}); err != nil {
 				return err
 			}
@@ -115,23 +113,8 @@ func (f *fleet) start(ctx context.Context, pods int) (err error) {
 	return f.awaitRest(ctx)
 }
 
-// newNode has the labels and the list of images that make up most of a real Node.
-func newNode(i int, born string) *corev1.Node {
-	node := lab.NewNode(nodeName(i))
-	node.Annotations = map[string]string{api.AnnotationBornAt: born}
-	node.Labels[corev1.LabelTopologyZone] = fmt.Sprintf("zone-%d", i%3)
-	for j := range 20 {
-		node.Labels[fmt.Sprintf("instance.example.com/property-%d", j)] = fmt.Sprintf("value-%d", i%(j+1))
-		image := fmt.Sprintf("lab.invalid/team/service-%d", j)
-		node.Status.Images = append(node.Status.Images, corev1.ContainerImage{
-			Names: []string{fmt.Sprintf("%s@sha256:%x", image, sha256.Sum256([]byte(image))), image + ":v1.2.3"}, SizeBytes: 1 << 27,
-		})
-	}
-	return node
-}
-
 func (f *fleet) startAgent(ctx context.Context, i int) error {
-	kubeconfig, err := f.KubeconfigFor(ctx, rig.Agent(nodeName(i)))
+	kubeconfig, err := f.KubeconfigFor(ctx, rig.Agent(rig.NodeName(i)))
 	if err != nil {
 		return err
 	}
@@ -141,7 +124,7 @@ func (f *fleet) startAgent(ctx context.Context, i int) error {
 	}
 	f.wire.tap(config)
 	m := &f.members[i]
-	if m.Agent, err = agent.New(agent.Config{NodeName: nodeName(i), API: config, Log: slog.New(slog.DiscardHandler)}); err != nil {
+	if m.Agent, err = agent.New(agent.Config{NodeName: rig.NodeName(i), API: config, Log: slog.New(slog.DiscardHandler)}); err != nil {
 		return err
 	}
 	running, stop := context.WithCancel(ctx)

@@ -20,7 +20,7 @@ func (f *fleet) updateStatuses(ctx context.Context) error {
 	}
 	status := fmt.Sprintf(`{"conditions": [{"type": "Ready", "lastHeartbeatTime": %q}]}`,
 		lifecycle.FormatTime(time.Now()))
-	if err := rig.Each(min(len(f.members), 500), width, func(i int) error { return f.Kubelet.PatchStatus(ctx, nodeName(i), status) }); err != nil {
+	if err := rig.Each(min(len(f.members), 500), width, func(i int) error { return f.Kubelet.PatchStatus(ctx, rig.NodeName(i), status) }); err != nil {
 		return err
 	}
 	if err := rig.Sleep(ctx, 2*time.Second); err != nil {

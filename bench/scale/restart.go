@@ -27,7 +27,7 @@ func (f *fleet) restart(ctx context.Context) error {
 	if err := lab.Until(ctx, patience, "all agents are in sync", func() error {
 		for i, m := range f.members {
 			if err := m.Ready(); err != nil {
-				return fmt.Errorf("%s: %w", nodeName(i), err)
+				return fmt.Errorf("%s: %w", rig.NodeName(i), err)
 			}
 		}
 		return nil

@@ -57,7 +57,7 @@ func (f *fleet) followRetirement(ctx context.Context) (*api.CurfewPool, error) {
 	defer cancel()
 	left := map[string]context.CancelFunc{}
 	for i, m := range f.members {
-		left[nodeName(i)] = m.stop
+		left[rig.NodeName(i)] = m.stop
 	}
 	fullest, largest := &api.CurfewPool{}, 0
 	for len(left) > 0 {
@@ -66,9 +66,9 @@ func (f *fleet) followRetirement(ctx context.Context) (*api.CurfewPool, error) {
 		}
 		// Asking the agents costs the API server nothing, where a watch of all nodes would cost it a share of the machine.
 		for i, m := range f.members {
-			if stop := left[nodeName(i)]; stop != nil && m.Ready() != nil && f.isGone(ctx, nodeName(i)) {
+			if stop := left[rig.NodeName(i)]; stop != nil && m.Ready() != nil && f.isGone(ctx, rig.NodeName(i)) {
 				stop()
-				delete(left, nodeName(i))
+				delete(left, rig.NodeName(i))
 			}
 		}
 		text, err := f.Client.RESTClient().Get().AbsPath("/apis", api.GroupVersion.String(), api.Pools, policy).DoRaw(ctx)

@@ -1,5 +1,6 @@
-// Command scheduler measures what NodeLifetime costs. One curfew-scheduler binary places the
-// same pods on the same nodes of a real API server, with the plugin off and on by turns.
+// Command scheduler measures what NodeLifetime costs. One curfew-scheduler has two profiles, with the plugin off and on,
+// and works through a queue in which short blocks of pods alternate between them. A shared machine's speed wanders by more
+// than the plugin costs, so whole runs cannot be compared; blocks that are a second apart can.
 package main
 
 import (
@@ -8,82 +9,73 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/signal"
-	"runtime"
-	"slices"
-	"text/tabwriter"
+	"time"
 
+	"curfew.dev/curfew/bench/internal/figures"
+	"curfew.dev/curfew/bench/internal/rig"
 	"curfew.dev/curfew/internal/lab"
 )
 
 func main() {
-	nodes := flag.Int("nodes", 1000, "nodes in the cluster")
-	pods := flag.Int("pods", 2000, "pods to place in each run")
-	rounds := flag.Int("rounds", 5, "pairs of runs, one with the plugin off and one with it on")
+	b := &bench{}
+	flag.IntVar(&b.nodes, "nodes", 1000, "nodes in the cluster")
+	rounds := flag.Int("rounds", 7, "times that a scheduler is started on a full queue")
+	flag.IntVar(&b.blocks, "blocks", 32, "blocks that are timed in each round; a multiple of 4")
+	flag.IntVar(&b.blockSize, "block-size", 200, "pods in a block")
+	flag.DurationVar(&b.maxWait, "max-wait", 2*time.Minute, "the plugin's maxWait; 0s measures a backlog of pods that have stopped waiting")
+	flag.BoolVar(&b.bare, "bare", false, "pods without owners on nodes without zones or images, for which the default plugins do the least")
+	flag.BoolVar(&b.control, "control", false, "leave the plugin off in both profiles, to show the method's own error")
+	strict := flag.Bool("strict", false, "fail if the target is missed")
 	flag.Parse()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := compare(ctx, *nodes, *pods, *rounds)
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "bench/scheduler:", err)
-		os.Exit(1)
-	}
-}
-
-func compare(ctx context.Context, nodes, pods, rounds int) error {
-	if nodes < 10 || pods < 1 || rounds < 1 || pods > 50*nodes {
-		return errors.New("need at least 10 nodes, 1 pod and 1 round, and at most 50 pods a node")
-	}
-	binary, err := lab.Build(ctx, "curfew-scheduler")
-	if err != nil {
-		return err
-	}
-	cluster, err := lab.Start(ctx, lab.Options{})
-	if err != nil {
-		return err
-	}
-	defer cluster.Stop()
-	b := &bench{Cluster: cluster, binary: binary, pods: pods}
-	if err := b.addNodes(ctx, nodes); err != nil {
-		return err
-	}
-
-	results := map[bool][]result{}
-	for round := range rounds {
-		// Swapping the order cancels what drifts, such as the size of etcd.
-		for _, on := range []bool{round%2 == 1, round%2 == 0} {
-			r, err := b.run(ctx, on)
-			if err != nil {
-				return err
+	rig.Main("bench/scheduler", time.Duration(max(*rounds, 1))*10*time.Minute, func(ctx context.Context) error {
+		if b.nodes < 10 || *rounds < 1 || b.blockSize < 1 || b.blocks < 4 || b.blocks%4 != 0 || b.pods() > 50*b.nodes {
+			return errors.New("need at least 10 nodes, 1 round and 1 pod a block, blocks in fours, and at most 50 pods a node")
+		}
+		b.sheet = figures.New()
+		if err := b.measure(ctx, *rounds); err != nil {
+			return err
+		}
+		fmt.Printf("\n%d nodes; %d rounds of %d blocks of %d pods\n", b.nodes, *rounds, b.blocks, b.blockSize)
+		for _, figure := range []string{rate, cpu, misplaced} {
+			for _, side := range []string{off, on, ratio} {
+				b.sheet.Show(key(figure, side), b.sheet.Samples[key(figure, side)])
 			}
-			fmt.Fprintf(os.Stderr, "round %d, plugin on=%-5v %4.0f pods/s, %.2f ms CPU a pod\n", round+1, on, r.rate, r.cpu)
-			results[on] = append(results[on], r)
 		}
-	}
-
-	fmt.Printf("%d nodes, %d pods a run, %d rounds, %d CPUs shared with the API server and etcd; median (least to most)\n", nodes, pods, rounds, runtime.NumCPU())
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	_, _ = fmt.Fprintln(table, "\tplugin off\tplugin on\ton/off, by round")
-	for _, row := range []struct {
-		name, format string
-		of           func(result) float64
-	}{
-		{"pods a second", "%.0f", func(r result) float64 { return r.rate }},
-		{"scheduler CPU a pod, ms", "%.2f", func(r result) float64 { return r.cpu }},
-		{"jobs on a node too short", "%.0f", func(r result) float64 { return r.misplaced }},
-	} {
-		var off, on, ratios []float64
-		for i := range rounds {
-			off, on = append(off, row.of(results[false][i])), append(on, row.of(results[true][i]))
-			ratios = append(ratios, on[i]/off[i])
-		}
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", row.name, spread(row.format, off), spread(row.format, on), spread("%.3f", ratios))
-	}
-	return table.Flush()
+		b.sheet.AtLeast(key(rate, ratio), b.sheet.Samples[key(rate, ratio)].Median(), 0.95)
+		return b.sheet.Finish("", *strict)
+	})
 }
 
-func spread(format string, values []float64) string {
-	slices.Sort(values)
-	n := len(values)
-	return fmt.Sprintf(format+" ("+format+" to "+format+")", (values[(n-1)/2]+values[n/2])/2, values[0], values[n-1])
+// The figures of a round.
+const (
+	rate      = "pods a second"
+	cpu       = "scheduler's CPU a pod, ms"
+	misplaced = "jobs on a node too short"
+	ratio     = "on over off"
+)
+
+func key(figure, side string) string { return figure + ": " + side }
+
+func (b *bench) measure(ctx context.Context, rounds int) (err error) {
+	if b.binary, err = lab.Build(ctx, "curfew-scheduler"); err != nil {
+		return err
+	}
+	for round := range rounds {
+		costs, err := b.round(ctx, round)
+		if err != nil {
+			return err
+		}
+		pods := float64(b.blocks / 2 * b.blockSize)
+		for figure, of := range map[string]func(*cost) float64{
+			rate:      func(c *cost) float64 { return pods / c.took.Seconds() },
+			cpu:       func(c *cost) float64 { return 1000 * c.cpuSeconds / pods },
+			misplaced: func(c *cost) float64 { return float64(c.misplaced) },
+		} {
+			b.sheet.Add(key(figure, off), of(costs[off]))
+			b.sheet.Add(key(figure, on), of(costs[on]))
+			b.sheet.Add(key(figure, ratio), of(costs[on])/of(costs[off]))
+		}
+		fmt.Fprintf(os.Stderr, "round %d: %s with the plugin off, %s with it on\n", round+1, costs[off].took.Round(time.Millisecond), costs[on].took.Round(time.Millisecond))
+	}
+	return nil
 }

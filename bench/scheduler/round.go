@@ -1,0 +1,161 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"curfew.dev/curfew/bench/internal/figures"
+	"curfew.dev/curfew/bench/internal/rig"
+	"curfew.dev/curfew/internal/lab"
+	"curfew.dev/curfew/lifecycle/kube"
+)
+
+// The client's rate limit is lifted: at the default of 50 requests a second it alone would set the pace.
+const config = `
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+clientConnection: {qps: 10000, burst: 10000}
+leaderElection: {resourceName: bench, resourceNamespace: default, leaseDuration: 10m, renewDeadline: 5m, retryPeriod: 500ms}
+profiles:
+- schedulerName: "off"
+- schedulerName: "on"
+`
+
+const plugin = `  plugins: {multiPoint: {enabled: [{name: NodeLifetime, weight: 3}]}}
+  pluginConfig: [{name: NodeLifetime, args: {maxWait: %s}}]
+`
+
+type bench struct {
+	*lab.Cluster
+	sheet                    *figures.Sheet
+	binary                   string
+	nodes, blocks, blockSize int
+	maxWait                  time.Duration
+	bare, control            bool
+	dueAt                    map[string]time.Time
+}
+
+// cost is what one profile's blocks took in one round.
+type cost struct {
+	took       time.Duration
+	cpuSeconds float64
+	misplaced  int
+}
+
+// round has one scheduler place a full queue on a new cluster. Its lease is withheld until its caches are full, so that starting up is not timed.
+func (b *bench) round(ctx context.Context, round int) (map[string]*cost, error) {
+	var err error
+	if b.Cluster, err = lab.Start(ctx, lab.Options{}); err != nil {
+		return nil, err
+	}
+	defer b.Stop()
+	if err := errors.Join(b.addNodes(ctx), b.addServices(ctx), b.addPriorities(ctx), b.addPods(ctx, round)); err != nil {
+		return nil, err
+	}
+	leases := b.Client.CoordinationV1().Leases(metav1.NamespaceDefault)
+	if _, err := leases.Create(ctx, &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Name: "bench"},
+		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("bench"), LeaseDurationSeconds: new(int32(3600))},
+	}, metav1.CreateOptions{}); err != nil {
+		return nil, err
+	}
+	scheduler, err := b.start(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer scheduler.Kill()
+
+	bound, err := b.Client.CoreV1().Pods(metav1.NamespaceDefault).Watch(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName!=", ResourceVersion: "0"})
+	if err != nil {
+		return nil, err
+	}
+	defer bound.Stop()
+	if err := leases.Delete(ctx, "bench", metav1.DeleteOptions{}); err != nil {
+		return nil, err
+	}
+	costs, err := b.timeBlocks(scheduler, bound, round)
+	if err != nil {
+		return nil, fmt.Errorf("%w; the scheduler said:\n%s", err, scheduler.Tail(10))
+	}
+	return costs, nil
+}
+
+// timeBlocks charges each block the time until as many more pods are bound as it holds.
+func (b *bench) timeBlocks(scheduler *rig.Program, bound watch.Interface, round int) (map[string]*cost, error) {
+	costs := map[string]*cost{off: {}, on: {}}
+	var began time.Time
+	var before rig.Usage
+	strays := 0
+	for block := range warmUp + b.blocks {
+		side, short := profile(round, block), map[string]int{}
+		for placed := 0; placed < b.blockSize; {
+			event := <-bound.ResultChan()
+			pod, ok := event.Object.(*corev1.Pod)
+			if !ok {
+				return nil, fmt.Errorf("the watch ended in block %d", block)
+			}
+			if event.Type != watch.Added {
+				continue
+			}
+			if placed++; pod.Spec.SchedulerName != side {
+				strays++
+			}
+			if !kube.PodStay(pod, 0).Fits(b.dueAt[pod.Spec.NodeName], pod.CreationTimestamp.Time) {
+				short[pod.Spec.SchedulerName]++
+			}
+		}
+		now := time.Now()
+		usage, err := scheduler.Usage()
+		if err != nil {
+			return nil, err
+		}
+		if block >= warmUp {
+			costs[side].took += now.Sub(began)
+			costs[side].cpuSeconds += usage.CPUSeconds - before.CPUSeconds
+			for name, n := range short {
+				costs[name].misplaced += n
+			}
+		}
+		began, before = now, usage
+	}
+	// Bindings overtake each other a little. More than that would blur the two sides into one, and flatter the ratio.
+	if strays > b.pods()/20 {
+		return nil, fmt.Errorf("%d of %d pods were bound in the other profile's block", strays, b.pods())
+	}
+	return costs, nil
+}
+
+// start returns a scheduler that has filled its caches and asks for the lease.
+func (b *bench) start(ctx context.Context) (*rig.Program, error) {
+	text, file := config, filepath.Join(b.Dir, "scheduler.yaml")
+	if !b.control {
+		text += fmt.Sprintf(plugin, b.maxWait)
+	}
+	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+		return nil, err
+	}
+	scheduler, err := lab.StartProcess(b.binary, nil, "--config", file, "--kubeconfig", b.Kubeconfig, "--secure-port=0")
+	if err != nil {
+		return nil, err
+	}
+	if err := lab.Until(ctx, lab.Patience, "the scheduler asks for its lease", func() error {
+		if !strings.Contains(scheduler.Log(), "acquire leader lease") {
+			return errors.New(scheduler.Tail(10))
+		}
+		return nil
+	}); err != nil {
+		scheduler.Kill()
+		return nil, err
+	}
+	return &rig.Program{Process: scheduler}, nil
+}
