@@ -23,8 +23,13 @@ import (
 	"curfew.dev/curfew/lifecycle"
 )
 
-// longestSleep bounds how late a step of the wall clock is noticed, since timers ignore it. Waking makes no request.
-const longestSleep = time.Minute
+const (
+	// longestSleep bounds how late a step of the wall clock is noticed, since timers ignore it. Waking makes no request.
+	longestSleep = time.Minute
+	// After a pass the loop rests for a multiple of what the pass cost. A full node's drain
+	// brings three changes a pod, and those that come during the rest share the next pass.
+	restFactor, longestRest = 20, 10 * time.Millisecond
+)
 
 // Config describes an agent.
 type Config struct {
@@ -126,13 +131,13 @@ func (a *Agent) loop(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		sleep := longestSleep
-		for _, at := range a.pass(ctx, time.Now()) {
-			if !at.IsZero() {
-				sleep = min(sleep, time.Until(at))
-			}
+		now := time.Now()
+		next := now.Add(longestSleep)
+		for _, at := range a.pass(ctx, now) {
+			next = lifecycle.Sooner(next, at)
 		}
-		timer.Reset(sleep)
+		timer.Reset(time.Until(next))
+		time.Sleep(min(restFactor*time.Since(now), longestRest))
 	}
 }
 

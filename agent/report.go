@@ -99,6 +99,7 @@ func (r *reporter) pods(n *node, report *drain.Report, now time.Time) {
 		about := corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: types.UID(pod.UID)}
 		r.events.Record(events.Event{About: about, Warning: warning, Reason: reason, Message: message, TraceID: n.Record.TraceID})
 	}
+	r.events.Yield(report.Crowded)
 	for _, step := range report.Blocked {
 		if step.Action == lifecycle.Abandon {
 			event(step.Pod, true, "StuckTerminating", fmt.Sprintf("The drain of node %s no longer waits: %s", n.Name, step))

@@ -47,19 +47,21 @@ type view struct {
 }
 
 func newView(c *client.Client, name string, changed func(), urgent func() bool) *view {
+	nodes := mirror.New(mirror.Config[*corev1.Node, *node]{
+		Resource: "nodes", Source: c.Node(name), Convert: keepNode, Changed: changed, Urgent: urgent,
+	})
 	return &view{
-		name: name,
-		nodes: mirror.New(mirror.Config[*corev1.Node, *node]{
-			Resource: "nodes", Source: c.Node(name), Convert: keepNode, Changed: changed, Urgent: urgent,
-		}),
+		name: name, nodes: nodes,
 		ownPods: mirror.New(mirror.Config[*corev1.Pod, drain.Pod]{
-			Resource: "pods", Source: c.Pods(name), Convert: drain.Keep, Changed: changed, Urgent: urgent,
+			Resource: "pods", Source: c.Pods(name), Convert: drain.Keep, Changed: changed, Urgent: urgent, Scout: nodes,
 		}),
 		policies: mirror.New(mirror.Config[*api.CurfewPolicy, lifecycle.Policy]{
-			Resource: api.Policies + "." + api.GroupVersion.Group, Source: c.Curfew(api.Policies), Convert: kube.Policy, Changed: changed, Urgent: urgent,
+			Resource: api.Policies + "." + api.GroupVersion.Group, Source: c.Curfew(api.Policies), Convert: kube.Policy,
+			Changed: changed, Urgent: urgent, Scout: nodes,
 		}),
 		pauses: mirror.New(mirror.Config[*api.CurfewPause, lifecycle.Pause]{
-			Resource: api.Pauses + "." + api.GroupVersion.Group, Source: c.Curfew(api.Pauses), Convert: kube.Pause, Changed: changed, Urgent: urgent,
+			Resource: api.Pauses + "." + api.GroupVersion.Group, Source: c.Curfew(api.Pauses), Convert: kube.Pause,
+			Changed: changed, Urgent: urgent, Scout: nodes,
 		}),
 	}
 }

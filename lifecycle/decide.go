@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -108,7 +107,7 @@ func (d *decision) assess(r Rules, rebooted bool) {
 		d.wake.set(wake)
 		d.NeedsBudgets = true
 		if !rec.Phase.InTurn() {
-			d.Blocking = slices.DeleteFunc(steps, func(s Step) bool { return !s.blocked() })
+			d.Blocking = blocked(steps)
 			// Until the budgets are known, only a node that was already judged free stays so.
 			judgedFree := d.was.Reason == Drifted && !d.was.DriftBlocked
 			rec.DriftBlocked = len(d.Blocking) > 0 || d.host.BudgetsUnknown && !judgedFree

@@ -72,7 +72,7 @@ func (d Drain) Steps(pods []Pod, now time.Time) ([]Step, time.Time) {
 			wake.set(d.stuckAt(pod))
 		}
 		ordinaryLeft = ordinaryLeft || !pod.Critical && step.Action != Abandon
-		steps = append(steps, step)
+		steps = append(slices.Grow(steps, len(pods)-i), step)
 	}
 	for i := range steps {
 		if step := &steps[i]; ordinaryLeft && step.Pod.Critical && step.Action == Evict {
@@ -98,6 +98,16 @@ func (s Step) String() string {
 }
 
 func (s Step) blocked() bool { return s.Blocker.Kind != "" }
+
+func blocked(steps []Step) []Step {
+	var kept []Step
+	for _, s := range steps {
+		if s.blocked() {
+			kept = append(kept, s)
+		}
+	}
+	return kept
+}
 
 func (s Step) holds() bool { return s.Action != Abandon }
 

@@ -133,7 +133,7 @@ func (d *decision) drain() {
 
 	steps, wake := rec.Drain.Steps(d.pods, d.now)
 	d.Steps = steps
-	d.Blocking = slices.DeleteFunc(slices.Clone(steps), func(s Step) bool { return !s.blocked() })
+	d.Blocking = blocked(steps)
 	d.wake.set(wake, rec.Drain.Deadline)
 
 	if d.Wait = d.drainWait(); !d.Wait.Waiting() {

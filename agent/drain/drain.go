@@ -57,6 +57,8 @@ type Report struct {
 	Failures []string
 	// Wake is when a request is next due.
 	Wake time.Time
+	// Crowded is set while evictions wait for their place in the window, to when one is sure to be free.
+	Crowded time.Time
 }
 
 func (r *Report) wakeBy(t time.Time) { r.Wake = lifecycle.Sooner(r.Wake, t) }
@@ -102,7 +104,7 @@ func (d *Drainer) Observe(pods []Pod, now time.Time) (seen []lifecycle.Pod, budg
 		}
 	}
 
-	budgetsKnown = true
+	seen, budgetsKnown = make([]lifecycle.Pod, 0, len(pods)), true
 	d.budgets.read()
 	for i := range pods {
 		pod := pods[i].Pod
@@ -134,6 +136,7 @@ func (d *Drainer) Apply(ctx context.Context, plan *lifecycle.Plan, act bool, rep
 			continue
 		case step.Action == lifecycle.Evict && a.cancel == nil && window.full():
 			report.wakeBy(window.opens)
+			report.Crowded = window.opens
 		case d.due(a, step, now):
 			d.send(ctx, a, step, plan.Record.Drain.Grace(&step.Pod, now))
 			a.sentAt = now

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,6 +23,8 @@ const (
 	tries          = 5
 	// longestYield spreads out a fleet's Events, which can wait, when the API server is too busy for them.
 	longestYield = time.Minute
+	// longestStandBack is how long a burst of evictions can hold an Event up.
+	longestStandBack = 2 * time.Second
 	// farewell is how long an agent that is told to stop goes on sending what is queued.
 	farewell   = 2 * time.Second
 	maxMessage = 1024
@@ -36,13 +39,15 @@ type Event struct {
 	TraceID         string
 }
 
-// Recorder queues Events. One at a time is sent, so they never compete with evictions.
+// Recorder queues Events, and sends one at a time.
 type Recorder struct {
 	node   string
 	create func(context.Context, *corev1.Event) error
 	log    *slog.Logger
 	queue  chan *corev1.Event
 	last   int64
+	// yield is until when Events wait, in nanoseconds of Unix time.
+	yield atomic.Int64
 }
 
 // NewRecorder returns a recorder that sends nothing until Run.
@@ -85,6 +90,27 @@ func (r *Recorder) Record(e Event) {
 	}
 }
 
+// Yield has Events wait until then, and so leaves the API server to evictions. The zero time changes nothing.
+func (r *Recorder) Yield(until time.Time) {
+	if !until.IsZero() {
+		r.yield.Store(until.UnixNano())
+	}
+}
+
+// standBack returns when the Event should wait no longer.
+func (r *Recorder) standBack(ctx context.Context, event *corev1.Event) {
+	for ctx.Err() == nil {
+		wait := min(time.Until(time.Unix(0, r.yield.Load())), longestStandBack-time.Since(event.FirstTimestamp.Time))
+		if wait <= 0 {
+			return
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(wait):
+		}
+	}
+}
+
 // Run sends Events until ctx ends, and for a moment longer.
 func (r *Recorder) Run(ctx context.Context) {
 	sending, cancel := context.WithCancel(context.WithoutCancel(ctx))
@@ -96,6 +122,7 @@ func (r *Recorder) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 		case event := <-r.queue:
+			r.standBack(ctx, event)
 			err := r.send(sending, event)
 			if err != nil && !failing {
 				r.log.Warn("cannot record Events; they are still logged", "error", err)
