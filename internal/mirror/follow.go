@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -103,5 +102,3 @@ func (m *Mirror[T, V]) watch(ctx context.Context, version string) (string, error
 	}
 	return version, nil
 }
-
-func between(least, most time.Duration) time.Duration { return least + rand.N(most-least) }

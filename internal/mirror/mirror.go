@@ -5,11 +5,9 @@
 package mirror
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -36,6 +34,9 @@ type Config[T Object, V any] struct {
 	Same func(a, b V) bool
 	// Urgent, if set, reports whether to reconnect within seconds rather than spread the load.
 	Urgent func() bool
+	// Scout, if set, is another mirror on the same API server. While that is out of sync this one makes no new
+	// try, and when it is back this one follows at once. A server that is starting so has one request to refuse, not several.
+	Scout Scout
 }
 
 // Mirror is a copy of the objects that a source lists.
@@ -45,6 +46,8 @@ type Mirror[T Object, V any] struct {
 	mu    sync.RWMutex
 	items map[string]item[V]
 	err   error
+	// synced is closed, and replaced, each time that the mirror comes into sync.
+	synced chan struct{}
 }
 
 type item[V any] struct {
@@ -54,7 +57,7 @@ type item[V any] struct {
 
 // New returns a mirror that is not in sync until Run has listed the objects.
 func New[T Object, V any](config Config[T, V]) *Mirror[T, V] {
-	return &Mirror[T, V]{config: config, err: ErrSyncing}
+	return &Mirror[T, V]{config: config, err: ErrSyncing, synced: make(chan struct{})}
 }
 
 // Err returns why the mirror is not current, or nil. Its text stays the same while the cause does.
@@ -122,7 +125,10 @@ func (m *Mirror[T, V]) convert(obj T) (string, item[V]) {
 func (m *Mirror[T, V]) setErr(err error) {
 	m.mu.Lock()
 	changed := (m.err == nil) != (err == nil) || err != nil && err.Error() != m.err.Error()
-	m.err = err
+	if m.err = err; changed && err == nil {
+		close(m.synced)
+		m.synced = make(chan struct{})
+	}
 	m.mu.Unlock()
 	if changed {
 		m.config.Changed()
@@ -132,33 +138,4 @@ func (m *Mirror[T, V]) setErr(err error) {
 func newer(a, b string) bool {
 	order, err := resourceversion.CompareResourceVersion(a, b)
 	return err == nil && order > 0
-}
-
-// Run keeps the mirror current until ctx ends.
-func (m *Mirror[T, V]) Run(ctx context.Context) {
-	const (
-		firstWait, longestWait, urgentWait = 2 * time.Second, 16 * time.Second, time.Second
-		// What breaks a steady watch, such as an API server's restart, breaks a whole fleet's at once.
-		steady, steadyWait = 30 * time.Second, 10 * time.Second
-	)
-	for wait := firstWait; ; wait = min(2*wait, longestWait) {
-		began := time.Now()
-		err := m.follow(ctx)
-		if ctx.Err() != nil {
-			m.setErr(ErrSyncing)
-			return
-		}
-		if m.Err() == nil && time.Since(began) > steady {
-			wait = steadyWait
-		}
-		m.setErr(explain(m.config.Resource, err))
-		if m.config.Urgent != nil && m.config.Urgent() {
-			wait = urgentWait
-		}
-		// The jitter keeps a fleet from coming back at once when the API server does.
-		select {
-		case <-ctx.Done():
-		case <-time.After(between(wait/4, wait)):
-		}
-	}
 }

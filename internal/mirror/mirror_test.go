@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -20,6 +21,7 @@ type source struct {
 	lists   int
 	watches chan openWatch
 	hang    bool
+	down    atomic.Bool
 }
 
 type openWatch struct {
@@ -33,7 +35,9 @@ func node(name, version string) *corev1.Node {
 
 func (s *source) ListWithContext(_ context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	if options.Continue == "" {
-		s.lists++
+		if s.lists++; s.down.Load() {
+			return nil, ErrSyncing
+		}
 		return &corev1.NodeList{ListMeta: metav1.ListMeta{Continue: "more"}, Items: []corev1.Node{*node("b", "9")}}, nil
 	}
 	return &corev1.NodeList{ListMeta: metav1.ListMeta{ResourceVersion: "9"}, Items: []corev1.Node{*node("a", "8")}}, nil
@@ -51,9 +55,13 @@ func (s *source) WatchWithContext(ctx context.Context, options metav1.ListOption
 }
 
 func start(t *testing.T) (*Mirror[*corev1.Node, string], *source, openWatch) {
+	return startBehind(t, nil)
+}
+
+func startBehind(t *testing.T, scout Scout) (*Mirror[*corev1.Node, string], *source, openWatch) {
 	s := &source{watches: make(chan openWatch, 10)}
 	m := New(Config[*corev1.Node, string]{
-		Resource: "nodes", Source: s, Changed: func() {},
+		Resource: "nodes", Source: s, Changed: func() {}, Scout: scout,
 		Convert: func(n *corev1.Node) string { return n.Name + "@" + n.ResourceVersion },
 	})
 	go m.Run(t.Context())
@@ -149,5 +157,35 @@ func TestSteadyMirrorsComeBackSpreadOut(t *testing.T) {
 		if back != fleet {
 			t.Errorf("%d of %d mirrors are back after 10 s", back, fleet)
 		}
+	})
+}
+
+func TestOnlyTheScoutTriesAServerThatIsDown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		scout, scoutSource, scoutWatch := start(t)
+		m, s, w := startBehind(t, scout)
+		scoutSource.down.Store(true)
+		scoutWatch.Stop()
+		w.Stop()
+		time.Sleep(5 * time.Minute)
+		expect(t, m, ErrSyncing, "a@8", "b@9")
+		if s.lists != 1 || scoutSource.lists < 10 {
+			t.Errorf("the scout listed %d times and its follower %d, want many and the first only", scoutSource.lists, s.lists)
+		}
+
+		scoutSource.down.Store(false)
+		<-scoutSource.watches
+		expect(t, m, nil, "a@8", "b@9")
+	})
+}
+
+func TestAFollowerWhoseOwnWatchBreaksComesBackAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		scout, _, _ := start(t)
+		m, _, w := startBehind(t, scout)
+		w.Stop()
+		expect(t, m, ErrSyncing, "a@8", "b@9")
+		time.Sleep(2 * time.Second)
+		expect(t, m, nil, "a@8", "b@9")
 	})
 }
