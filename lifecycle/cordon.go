@@ -5,8 +5,13 @@ import (
 	"time"
 )
 
-// openAfter is how long displaced pods go without a node before the waiting nodes are opened for them.
-const openAfter = 5 * time.Minute
+const (
+	// openAfter is how long displaced pods go without a node before the waiting nodes are opened for them.
+	openAfter = 5 * time.Minute
+	// cordonLead is how long before it is due a node gets leave to cordon. Its agent uses that only
+	// once the node is due, and then has nobody to wait for.
+	cordonLead = 10 * time.Second
+)
 
 // grantCordons closes waiting nodes to new pods, from the head of the queue, within maxCordoned.
 func (p *pool) grantCordons() {
@@ -28,7 +33,7 @@ func (p *pool) grantCordons() {
 			room--
 		case s.wantsCordon() && s.NoticeCordon:
 			room--
-		case s.wantsCordon():
+		case s.wantsCordon() || p.aboutToWantCordon(i):
 			waiting = append(waiting, i)
 		case n.Tainted:
 			room--
@@ -62,4 +67,14 @@ func (p *pool) grantCordons() {
 			room--
 		}
 	}
+}
+
+// aboutToWantCordon reports whether node i is in service, and within cordonLead of being due.
+func (p *pool) aboutToWantCordon(i int) bool {
+	n, s := &p.nodes[i], &p.Nodes[i].Standing
+	if s.Reason != "" || s.DueAt.IsZero() || s.Hold.Waiting() || n.leaving() || n.Disrupted {
+		return false
+	}
+	p.wake.set(s.DueAt.Add(-cordonLead))
+	return reached(s.DueAt.Add(-cordonLead), p.now)
 }

@@ -20,7 +20,7 @@ import (
 // share the next plan, so a busy fleet's total cost grows with its size and not with the square of it.
 const (
 	restFactor   = 20
-	shortestRest = 20 * time.Millisecond
+	shortestRest = 5 * time.Millisecond
 	longestRest  = 2 * time.Second
 )
 
