@@ -109,7 +109,7 @@ func report(sheet *figures.Sheet, small, large int) {
 	for _, target := range []struct {
 		figure string
 		limit  float64
-	}{{coordinatorPeak, 200}, {fullPoolSize, etcdLimitKiB / 2}, {idlePlans, 0}, {nodeWrites, 15}, {busiestSecond, 20}} {
+	}{{coordinatorPeak, 200}, {fullPoolSize, etcdLimitKiB / 2}, {idlePlans, 0}, {nodeWrites, 15}, {mostNodeWrites, 15}, {busiestSecond, 20}} {
 		sheet.AtMost(target.figure, max(of(small, target.figure), of(large, target.figure)), target.limit)
 	}
 }

@@ -97,18 +97,18 @@ func (f *fleet) countRequests(began time.Time) error {
 		return err
 	}
 	var total, writes float64
-	byNode, byKind := map[string]int{}, map[string]int{}
+	byNode, byKind := map[string][]string{}, map[string]int{}
 	for _, e := range slices.DeleteFunc(entries, func(e lab.AuditEntry) bool { return !rig.IsCurfew(e) }) {
+		program, _, _ := strings.Cut(e.UserAgent, "/")
 		if !e.Time.Before(began) {
 			total++
-			program, _, _ := strings.Cut(e.UserAgent, "/")
 			byKind[strings.Join([]string{program, e.Verb, strings.TrimSuffix(e.Resource+"/"+e.Subresource, "/"), strconv.Itoa(e.Code)}, " ")]++
 		}
 		if slices.Contains([]string{"get", "list", "watch"}, e.Verb) || e.Resource == "pods" || e.Resource == "events" {
 			continue
 		}
 		if writes++; e.Resource == "nodes" {
-			byNode[e.Name]++
+			byNode[e.Name] = append(byNode[e.Name], fmt.Sprintf("%+7.2f s %s %s %d", e.Time.Sub(began).Seconds(), program, e.Verb, e.Code))
 		}
 	}
 	if len(byNode) != len(f.members) {
@@ -116,11 +116,13 @@ func (f *fleet) countRequests(began time.Time) error {
 	}
 	f.add(requests, total)
 	f.add(nodeWrites, writes/float64(len(f.members)))
-	f.add(mostNodeWrites, float64(slices.Max(slices.Collect(maps.Values(byNode)))))
+	costliest := slices.MaxFunc(slices.Collect(maps.Values(byNode)), func(a, b []string) int { return len(a) - len(b) })
+	f.add(mostNodeWrites, float64(len(costliest)))
 	fmt.Printf("\nRequests a node to retire %d nodes\n", len(f.members))
 	for _, kind := range slices.Sorted(maps.Keys(byKind)) {
 		fmt.Printf("  %-66s %8.3f\n", kind, float64(byKind[kind])/float64(len(f.members)))
 	}
+	fmt.Printf("The writes to the Node that had the most\n  %s\n", strings.Join(costliest, "\n  "))
 	return nil
 }
 
