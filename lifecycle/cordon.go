@@ -60,6 +60,13 @@ func (p *pool) grantCordons() {
 			lifting++ // It counts until it is really lifted.
 		}
 	}
+	// A turn whose node is gone is about to pass to another, perhaps one that is not cordoned. Its room is kept
+	// for that, or the last node in line would be cordoned and opened again with every turn.
+	for _, turn := range p.Ledger.Turns {
+		if _, present := p.byUID[turn.UID]; !present {
+			room--
+		}
+	}
 	room -= lifting
 	for _, i := range waiting {
 		if n, plan := &p.nodes[i], &p.Nodes[i]; room > 0 && !plan.Grant.Cordon && n.Ready && !plan.Silent {
