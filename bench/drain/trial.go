@@ -37,8 +37,8 @@ type trial struct {
 	who  contender
 	name string
 	pods []*corev1.Pod
-	// start is when the node expires, or the contender is set going.
-	start time.Time
+	// start is when the node expires, or the contender is set going, and announced when that time was fixed.
+	start, announced time.Time
 
 	agent *rig.Program
 	bare  *kubernetes.Clientset
@@ -124,7 +124,8 @@ func (t *trial) startAgent(ctx context.Context, launch rig.Launch) (err error) {
 
 // begin sets the contender going at a whole second, as an expiry is, and returns then. The floor only cordons.
 func (t *trial) begin(ctx context.Context) error {
-	t.start = time.Now().Add(1500 * time.Millisecond).Truncate(time.Second)
+	t.announced = time.Now()
+	t.start = t.announced.Add(1500 * time.Millisecond).Truncate(time.Second)
 	if t.agent != nil {
 		born := fmt.Sprintf(`{"metadata": {"annotations": {%q: %q}}}`, api.AnnotationBornAt, lifecycle.FormatTime(t.start.Add(-lifetime)))
 		if _, err := t.Client.CoreV1().Nodes().Patch(ctx, t.name, types.MergePatchType, []byte(born), metav1.PatchOptions{}); err != nil {
@@ -158,13 +159,13 @@ func (t *trial) finish(ctx context.Context) error {
 	return nil
 }
 
-// requests returns the contender's requests since the start, which must be all that any trial of its kind has made.
+// requests returns the contender's requests since the start was announced, which must be all that any trial of its kind has made.
 func (t *trial) requests(ctx context.Context) (events, others []lab.AuditEntry, err error) {
 	// For the coordinator's last writes, and because an entry is logged after its reply.
 	if err := rig.Sleep(ctx, 300*time.Millisecond); err != nil {
 		return nil, nil, err
 	}
-	entries, err := t.Audit(t.start)
+	entries, err := t.Audit(t.announced)
 	for _, e := range entries {
 		own := rig.IsCurfew(e)
 		if t.agent == nil {
