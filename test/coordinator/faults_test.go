@@ -14,6 +14,7 @@ import (
 
 	"curfew.dev/curfew/internal/lab"
 	"curfew.dev/curfew/internal/provisioner"
+	"curfew.dev/curfew/lifecycle"
 	"curfew.dev/curfew/lifecycle/api"
 )
 
@@ -26,6 +27,7 @@ func TestInstallation(t *testing.T) {
 		{"provisioners may be installed later", findsProvisionersLater},
 		{"Machines may be in a management cluster", usesAManagementCluster},
 		{"a new leader carries on", carriesOn},
+		{"a node is cordoned at its expiry, and no sooner, though the leader has just stalled", cordonsAtExpiry},
 		{"a thawed leader writes nothing", thawsDeposed},
 	})
 }
@@ -189,6 +191,27 @@ func carriesOn(s *site) {
 	s.delete(policies, "heir")
 	s.leader()
 	s.await("a third restores what the first took", s.limits("heir", `{"cpu":100}`), s.optedOut("heir-0", ""), s.gone(pools, "heir"))
+}
+
+func cordonsAtExpiry(s *site) {
+	s.join("prompt-0", "prompt")
+	s.policy("prompt", `expireAfter: 1d`)
+	r := s.leader()
+	s.await("it has settled", s.phase("prompt-0", "Active"), s.has(pools, "prompt", ".status.nodes", "1"))
+	expiry := time.Now().Add(12 * time.Second).Truncate(time.Second)
+	s.annotate("prompt-0", api.AnnotationBornAt, lifecycle.FormatTime(expiry.Add(-day)))
+	s.await("it has leave to cordon", s.has(nodes, "prompt-0", annotation(api.AnnotationGrant), `.*"cordon":true.*`))
+	r.Freeze()
+	if time.Now().After(expiry) {
+		s.t.Fatal("the leave came after the expiry")
+	}
+	s.await("it is cordoned", s.has(nodes, "prompt-0", ".spec.unschedulable", "true"))
+	if early := time.Until(expiry); early > 0 {
+		s.t.Errorf("it was cordoned %s early", early)
+	}
+	lab.Must(s.t, all([]check{s.phase("prompt-0", "Cordoned"), s.turns("prompt", "")})())
+	r.Thaw()
+	s.await("its turn follows", s.phase("prompt-0", "Drained"))
 }
 
 func thawsDeposed(s *site) {

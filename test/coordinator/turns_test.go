@@ -119,7 +119,7 @@ func TestRotationStallsWhileReplacementsDoNotBoot(t *testing.T) {
 	names := s.fleet("stall", 3, annotated(api.AnnotationDrifted, "a new image"))
 	s.pod("stall-old", "stall", "stall-0", protected)
 	s.await("the agents have started", s.phases(names, "Active"))
-	s.policy("stall", `drift: {whenBlocked: Drain}, budgets: [{nodes: 1}], finish: {action: Delete}`)
+	s.policy("stall", `drift: {whenBlocked: Drain}, maxCordoned: 2, budgets: [{nodes: 1}], finish: {action: Delete}`)
 	s.await("the first drains", s.phase("stall-0", "Draining"))
 	s.pod("stall-new", "stall", "", nil)
 	s.register("stall-replacement", "stall", func(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionFalse })
@@ -130,8 +130,33 @@ func TestRotationStallsWhileReplacementsDoNotBoot(t *testing.T) {
 		s.condition(policies, "stall", api.ConditionStalled, "True UnschedulablePods"))
 	s.stays("the pool is not emptied", s.phases(names[1:], waiting), s.turns("stall", "stall-0"))
 
+	// Rather than wait five minutes.
+	s.await("the next in line is cordoned", s.phase("stall-1", "Cordoned"))
+	s.patch(pools, "stall", `{"status": {"opened": true}}`)
+	s.await("it is opened for the displaced pod", s.inService("stall-1"), s.phase("stall-1", "Due"))
+
 	s.deletePod("stall-new")
 	s.await("rotation goes on", s.gone(nodes, names...), s.condition(policies, "stall", api.ConditionStalled, "False"))
+}
+
+func TestRotationStopsWhenAReplacementIsBornDrifted(t *testing.T) {
+	s := sharedSite(t)
+	names := s.fleet("born", 2, aged(day), labelled("image", "old"))
+	s.await("the agents have started", s.phases(names, "Active"))
+	s.policy("born", `drift: {whenBlocked: Drain, expect: {labels: {image: new}}}, budgets: [{nodes: 1}]`)
+	s.await("the first is drained", s.has(pools, "born", ".status.awaitingRemoval", "1"), s.has(pools, "born", ".status.driftRotationSince", ".+"))
+	first, err := s.read(pools, "born", ".status.turns[0].node")
+	lab.Must(t, err)
+	second := names[1-slices.Index(names, first)]
+
+	s.join("born-again", "born", labelled("image", "old"))
+	s.await("the pool stalls", s.metric(1, "curfew_pool_stalled", "policy=born", "cause=BornDrifted"), s.inService(second))
+	s.delete(nodes, first)
+	s.await("its turn is over", s.turns("born", ""))
+	s.stays("no other starts", s.turns("born", ""), s.inService(second), s.inService("born-again"))
+
+	s.patch(nodes, "born-again", `{"metadata": {"labels": {"image": "new"}}}`)
+	s.await("rotation goes on", s.phase(second, "Drained"))
 }
 
 func TestADrainedNodeKeepsItsTurnUntilItIsReleased(t *testing.T) {
