@@ -2,7 +2,7 @@
 export GOFLAGS := $(GOFLAGS) -trimpath
 export CGO_ENABLED := 0
 
-VERSION    ?= 0.1.0
+VERSION    ?= $(shell sed -n 's/^version: //p' manifests/chart/Chart.yaml)
 REGISTRY   ?= curfew.dev
 PLATFORMS  ?= linux/amd64,linux/arm64
 GOBIN      ?= $(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin)

@@ -21,11 +21,11 @@ func (n *Node) backdated() (time.Time, error) {
 	}
 	t, err := ParseTime(n.BornAt)
 	if err != nil {
-		return n.record().Backdated, fmt.Errorf("annotation curfew.dev/born-at: %w", err)
+		return n.OwnRecord().Backdated, fmt.Errorf("annotation curfew.dev/born-at: %w", err)
 	}
 	// The agent's own value, even one copied here from another Node, is no person's word.
 	if second(t).Equal(n.Record.Born) {
-		return n.record().Backdated, nil
+		return n.OwnRecord().Backdated, nil
 	}
 	return second(t), nil
 }
@@ -33,7 +33,7 @@ func (n *Node) backdated() (time.Time, error) {
 // ages reckons the node's ages under p, which may be nil, and lists the annotations that cannot be read.
 func (n *Node) ages(p *Policy) (Ages, []string) {
 	var problems []string
-	rec := n.record()
+	rec := n.OwnRecord()
 	born := later(n.Created, rec.Replaced)
 	if p != nil && p.Finish == FinishSignalHost && !rec.Booted.IsZero() {
 		born = rec.Booted

@@ -59,7 +59,7 @@ func Decide(r Rules, n Node, h Host, pods []Pod, now time.Time) Plan {
 
 // decideUnfit changes nothing, except that a hold still returns the node to service. now is the API server's time.
 func decideUnfit(r Rules, n *Node, unfit Wait, now time.Time) Plan {
-	plan := Plan{Standing: r.Assess(n, now), Record: n.record(), Wait: unfit}
+	plan := Plan{Standing: r.Assess(n, now), Record: n.OwnRecord(), Wait: unfit}
 	if was := plan.Record; was.Phase.IsCordoned() && plan.Standing.Hold.Waiting() && !n.leaving() {
 		plan.Record.Drain, plan.Record.Phase = Drain{}, plan.Standing.restingPhase(now)
 		plan.Record.stamp(was, &plan.Standing, was.TraceID, now)

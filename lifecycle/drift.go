@@ -57,7 +57,7 @@ func (d *DriftPolicy) drift(n *Node) string {
 	if d == nil {
 		return ""
 	}
-	switch rec := n.record(); {
+	switch rec := n.OwnRecord(); {
 	case n.Drifted != "":
 		return "marked drifted: " + Quote(n.Drifted)
 	case n.OwnGrant().Drift != "":

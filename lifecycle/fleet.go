@@ -160,7 +160,7 @@ func (f *fleet) sealGrant(i int) {
 
 // silent reports whether the node's agent has failed to do something that a running agent does at once.
 func (n *Node) silent(s *Standing, wake *alarm) bool {
-	rec := n.record()
+	rec := n.OwnRecord()
 	var owed time.Time
 	switch {
 	case n.unanswered():
@@ -181,7 +181,7 @@ func (n *Node) silent(s *Standing, wake *alarm) bool {
 }
 
 // unanswered reports whether a turn was taken back from the node and its agent has not been heard from since.
-func (n *Node) unanswered() bool { return n.OwnGrant().SilentSince.After(n.record().Heard) }
+func (n *Node) unanswered() bool { return n.OwnGrant().SilentSince.After(n.OwnRecord().Heard) }
 
 func indexes(n int) []int {
 	all := make([]int, n)

@@ -93,7 +93,7 @@ func (p *projection) decide(i int) {
 		c.pods = append(c.pods, Pod{})
 	}
 	n.Attached, n.Detaching = 0, 0
-	plan := Decide(p.rules, *n, Host{Notices: n.record().Notices}, c.pods, p.now)
+	plan := Decide(p.rules, *n, Host{Notices: n.OwnRecord().Notices}, c.pods, p.now)
 	if _, err := n.backdated(); err == nil {
 		n.BornAt = FormatTime(plan.Record.Born)
 	}

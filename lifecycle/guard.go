@@ -79,7 +79,7 @@ func (p *pool) stopBornDrift() {
 	ledger := &p.Ledger
 	var drifted []int
 	for _, i := range p.Members {
-		rec := p.nodes[i].record()
+		rec := p.nodes[i].OwnRecord()
 		p.driftDrained = p.driftDrained || rec.Phase == Drained && rec.Reason == Drifted
 		if p.Nodes[i].Standing.Drift != "" {
 			drifted = append(drifted, i)
@@ -100,7 +100,7 @@ func (p *pool) stopBornDrift() {
 	p.wake.set(ledger.DriftQuietSince.Add(driftWaveGap))
 
 	bornDrifted := func(i int) bool {
-		born, rec := p.Nodes[i].Standing.Born, p.nodes[i].record()
+		born, rec := p.Nodes[i].Standing.Born, p.nodes[i].OwnRecord()
 		if born.Before(ledger.DriftSince) {
 			return false
 		}

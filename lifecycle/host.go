@@ -49,7 +49,7 @@ func (h *Host) unfit() Wait {
 // the host has rebooted in answer to the signal, or is another machine, which uses up a person's retire and drifted.
 func (n *Node) observe(p *Policy, h *Host, now time.Time) (rebooted bool) {
 	backdated, _ := n.backdated() // An unreadable one holds the node; Assess reports it.
-	rec := n.record()
+	rec := n.OwnRecord()
 	rec.Backdated = backdated
 
 	switch {

@@ -69,7 +69,7 @@ func (p *pool) settleTurns() {
 // settleOnNode decides the grant of a node that holds a turn. It reports whether the node is, or may yet go, out.
 func (p *pool) settleOnNode(turn *Turn, i int) bool {
 	n, plan := &p.nodes[i], &p.Nodes[i]
-	rec, s := n.record(), &plan.Standing
+	rec, s := n.OwnRecord(), &plan.Standing
 	draining := rec.Phase.InTurn() && rec.Policy == p.Name
 	if draining && rec.TurnID.After(turn.Granted) {
 		// The agent began by itself, for an interruption.
@@ -116,7 +116,7 @@ func (p *pool) begin(i int, granted time.Time, reason Reason) {
 func (p *pool) adoptDrains() {
 	for _, i := range p.Members {
 		n := &p.nodes[i]
-		if rec := n.record(); rec.Phase.InTurn() && rec.Policy == p.Name && !n.released() && !p.Nodes[i].HasTurn && len(p.Ledger.Turns) < maxTurns {
+		if rec := n.OwnRecord(); rec.Phase.InTurn() && rec.Policy == p.Name && !n.released() && !p.Nodes[i].HasTurn && len(p.Ledger.Turns) < maxTurns {
 			p.begin(i, rec.TurnID, rec.Reason)
 		}
 	}

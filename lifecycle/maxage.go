@@ -50,7 +50,7 @@ func (p *pool) planHardTimes() {
 
 // judgeAlone decides whether a node that is not in line for a turn misses its maxAge.
 func (p *pool) judgeAlone(i int) {
-	rec, plan := p.nodes[i].record(), &p.Nodes[i]
+	rec, plan := p.nodes[i].OwnRecord(), &p.Nodes[i]
 	limit := plan.Standing.MaxAgeAt
 	if limit.IsZero() {
 		return

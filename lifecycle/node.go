@@ -142,8 +142,8 @@ func (g *Grant) planEarlyAs(other Grant) {
 	g.EarlyAt, g.EarlyFor, g.EarlyBorn = other.EarlyAt, other.EarlyFor, other.EarlyBorn
 }
 
-// record returns the node's record, unless it was copied from another Node.
-func (n *Node) record() Record {
+// OwnRecord returns the node's record, unless it was copied from another Node.
+func (n *Node) OwnRecord() Record {
 	if n.Record.UID != n.UID {
 		return Record{}
 	}
@@ -169,7 +169,7 @@ func (n *Node) Phase() Phase {
 // released reports whether the coordinator has ended the turn that the agent last took.
 func (n *Node) released() bool {
 	g := n.OwnGrant()
-	return !g.Ended.IsZero() && !g.Ended.Before(n.record().TurnID)
+	return !g.Ended.IsZero() && !g.Ended.Before(n.OwnRecord().TurnID)
 }
 
 // awaitsRemoval reports whether the node is drained and nobody has begun to delete it.

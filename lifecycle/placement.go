@@ -53,16 +53,7 @@ func (p Placement) Admits(dueAt, now time.Time, longest func() (time.Time, bool)
 }
 
 // CompareDueAt orders nodes from the shortest-lived to the longest-lived.
-func CompareDueAt(a, b time.Time) int {
-	switch {
-	case a.IsZero() == b.IsZero():
-		return a.Compare(b)
-	case a.IsZero():
-		return 1
-	default:
-		return -1
-	}
-}
+func CompareDueAt(a, b time.Time) int { return compareSoonest(a, b) }
 
 // Merit is logarithmic in time: one hour against three matters, 27 days against 29 does not.
 const (

@@ -112,7 +112,7 @@ func (p *pool) spends(i int) bool {
 	case n.Phase().InTurn():
 		return !n.released()
 	// Someone deleted the CurfewPool. The agent can still take the offer until it is off the Node.
-	case g.Policy == p.Name && g.Turn.After(n.record().TurnID):
+	case g.Policy == p.Name && g.Turn.After(n.OwnRecord().TurnID):
 		return true
 	}
 	return s.Interrupted && s.Queued()

@@ -64,7 +64,7 @@ func (r Rules) Assess(n *Node, now time.Time) Standing {
 	problems = slices.Concat(n.Problems, problems)
 	s.Hold = r.hold(n, chosen, problems, now)
 
-	rec := n.record()
+	rec := n.OwnRecord()
 	if s.Policy != nil && len(s.Policy.Problems) == 0 && len(problems) == 0 {
 		s.weighAutomatic(n, now)
 	}
@@ -96,7 +96,7 @@ func (r Rules) Assess(n *Node, now time.Time) Standing {
 
 // weighAutomatic weighs the reasons that need no person, from the weakest to the strongest.
 func (s *Standing) weighAutomatic(n *Node, now time.Time) {
-	p, rec, grant := s.Policy, n.record(), n.OwnGrant()
+	p, rec, grant := s.Policy, n.OwnRecord(), n.OwnGrant()
 	if s.Drift = p.Drift.drift(n); s.Drift != "" {
 		s.weigh(Drifted, s.Drift, later(firstSeen(rec.DriftedSince, now), s.MinAgeAt), now)
 	}
@@ -137,7 +137,7 @@ func (s *Standing) weigh(reason Reason, detail string, at, now time.Time) {
 }
 
 func (s *Standing) noticeFor(n *Node, action NoticeAction) string {
-	notices := n.record().Notices
+	notices := n.OwnRecord().Notices
 	i := slices.IndexFunc(notices, func(notice Notice) bool { return s.Policy.onNotice(notice.Kind) == action })
 	if i < 0 {
 		return "a notice"
@@ -148,7 +148,7 @@ func (s *Standing) noticeFor(n *Node, action NoticeAction) string {
 
 // wait returns what keeps a due node out of the queue.
 func (s *Standing) wait(n *Node, now time.Time) Wait {
-	rec, grant := n.record(), n.OwnGrant()
+	rec, grant := n.OwnRecord(), n.OwnGrant()
 	switch {
 	case s.Hold.Waiting():
 		return s.Hold
@@ -177,7 +177,7 @@ func firstSeen(recorded, now time.Time) time.Time { return Sooner(recorded, seco
 
 // MayRemove reports whether the machine behind the node may be deleted now.
 func (s *Standing) MayRemove(n *Node) bool {
-	rec := n.record()
+	rec := n.OwnRecord()
 	// The agent may be dead: its word holds only while the cordon stands and the machine is the same.
 	if rec.Phase != Drained || !n.Tainted || changed(rec.Machine, n.Machine) {
 		return false
@@ -191,7 +191,7 @@ func (s *Standing) MayRemove(n *Node) bool {
 // Guarded reports whether Karpenter should be refused the deletion of the node's NodeClaim. A
 // node that is broken or going is never guarded, or its repair and its deletion would hang.
 func (r Rules) Guarded(n *Node, s *Standing, spot bool, now time.Time) bool {
-	rec := n.record()
+	rec := n.OwnRecord()
 	if spot || !n.Ready || n.Deleting || n.OwnGrant().Removing || !rec.ReadsNotices {
 		return false
 	}

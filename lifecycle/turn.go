@@ -94,7 +94,7 @@ func (d *decision) startTurn() {
 
 // nextTurnID is later than every turn that the node has seen, whoever's clock named those.
 func nextTurnID(n *Node, now time.Time) time.Time {
-	last := later(n.record().TurnID, later(n.OwnGrant().Turn, n.OwnGrant().Ended))
+	last := later(n.OwnRecord().TurnID, later(n.OwnGrant().Turn, n.OwnGrant().Ended))
 	return later(now.Truncate(time.Millisecond).UTC(), last.Add(time.Millisecond))
 }
 

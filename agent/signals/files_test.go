@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
 )
 
 const kubeletHeader = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
@@ -135,6 +136,7 @@ func TestEncodings(t *testing.T) {
 		"UTF-8 BOM":       unicode.UTF8BOM.NewEncoder().String,
 		"UTF-16LE BOM":    unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String,
 		"UTF-16BE BOM":    unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String,
+		"UTF-32LE BOM":    utf32.UTF32(utf32.LittleEndian, utf32.UseBOM).NewEncoder().String,
 		"UTF-16LE no BOM": unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String,
 		"UTF-16BE no BOM": unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewEncoder().String,
 	} {

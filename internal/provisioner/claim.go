@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	nodePoolLabel     = "karpenter.sh/nodepool"
+	// NodePoolLabel names the NodePool of a Node or a NodeClaim.
+	NodePoolLabel     = "karpenter.sh/nodepool"
 	capacityTypeLabel = "karpenter.sh/capacity-type"
 )
 
@@ -34,7 +35,7 @@ func ReadClaim(obj *unstructured.Unstructured) Claim {
 	c := Claim{
 		Name: obj.GetName(), UID: string(obj.GetUID()),
 		Node: text(obj.Object, "status", "nodeName"), ProviderID: text(obj.Object, "status", "providerID"),
-		Pool: labels[nodePoolLabel], Spot: labels[capacityTypeLabel] == "spot", Deleting: obj.GetDeletionTimestamp() != nil,
+		Pool: labels[NodePoolLabel], Spot: labels[capacityTypeLabel] == "spot", Deleting: obj.GetDeletionTimestamp() != nil,
 	}
 	_, c.Guarded = obj.GetAnnotations()[api.AnnotationGuarded]
 	for _, condition := range items(obj.Object, "status", "conditions") {

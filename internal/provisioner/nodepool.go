@@ -31,7 +31,7 @@ func ReadNodePool(obj *unstructured.Unstructured) NodePool {
 	p := NodePool{
 		Name: obj.GetName(), static: field(obj.Object, "spec", "replicas") != nil, limits: readLimits(obj),
 		ReplacesDrifted: !slices.ContainsFunc(items(obj.Object, "spec", "disruption", "budgets"), forbidsDrift),
-		launches:        []lifecycle.Requirement{{Key: nodePoolLabel, Values: []string{obj.GetName()}}},
+		launches:        []lifecycle.Requirement{{Key: NodePoolLabel, Values: []string{obj.GetName()}}},
 	}
 	p.saved, p.Held = obj.GetAnnotations()[api.AnnotationSavedLimits]
 

@@ -61,8 +61,8 @@ func TestOverlap(t *testing.T) {
 		want     Overlap
 	}{
 		{nil, Inside},
-		{lifecycle.Selector{in(nodePoolLabel, "batch")}, Inside},
-		{lifecycle.Selector{in(nodePoolLabel, "web")}, Outside},
+		{lifecycle.Selector{in(NodePoolLabel, "batch")}, Inside},
+		{lifecycle.Selector{in(NodePoolLabel, "web")}, Outside},
 		{lifecycle.Selector{in("team", "data"), in(zone, "a", "b")}, Inside},
 		{lifecycle.Selector{in("team", "data"), in(zone, "a")}, Partly},
 		{lifecycle.Selector{in(zone, "a"), in("team", "web")}, Outside},

@@ -32,7 +32,7 @@ func ReadOrigin(node *corev1.Node) Origin {
 	})
 	return Origin{
 		Node: node.Name, UID: string(node.UID), ProviderID: node.Spec.ProviderID,
-		Karpenter: owned || node.Labels[nodePoolLabel] != "", Spot: node.Labels[capacityTypeLabel] == "spot",
+		Karpenter: owned || node.Labels[NodePoolLabel] != "", Spot: node.Labels[capacityTypeLabel] == "spot",
 		Cluster: node.Annotations[clusterAnnotation], Namespace: node.Annotations[namespaceAnnotation], Machine: node.Annotations[machineAnnotation],
 	}
 }

@@ -2,15 +2,14 @@
 package hostfile
 
 import (
+	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"syscall"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"curfew.dev/curfew/internal/savedtext"
 )
 
 // MaxSize is the most bytes that Read accepts.
@@ -39,7 +38,9 @@ func Read(path string) ([]byte, error) {
 	if len(data) > MaxSize {
 		return nil, errors.New("larger than the limit of 1 MiB")
 	}
-	return toUTF8(data)
+	// A stray byte in a comment is no reason to ignore a notice.
+	text, err := savedtext.UTF8(data)
+	return bytes.ToValidUTF8(text, []byte("\ufffd")), err
 }
 
 // Cause strips the operation and path from a file error.
@@ -48,19 +49,4 @@ func Cause(err error) error {
 		return pathErr.Err
 	}
 	return err
-}
-
-func toUTF8(data []byte) ([]byte, error) {
-	// JSON and YAML begin with ASCII, so a zero byte gives away UTF-16 that has no mark.
-	unmarked := unicode.UTF8
-	if len(data) >= 2 && data[0] != 0 && data[1] == 0 {
-		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	} else if len(data) >= 2 && data[0] == 0 && data[1] != 0 {
-		unmarked = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(unmarked.NewDecoder()), data)
-	if err != nil {
-		return nil, fmt.Errorf("not UTF-8 or UTF-16 text: %w", err)
-	}
-	return text, nil
 }

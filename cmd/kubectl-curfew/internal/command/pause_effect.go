@@ -68,7 +68,7 @@ func (c *pauseCommand) printEffect(w *report.World, pause *lifecycle.Pause, stat
 		n := &w.Facts[i]
 		switch agent, _ := w.Agent(i); {
 		case !retirement:
-		case n.Deleting || n.Grant.Removing:
+		case n.Deleting || n.OwnGrant().Removing:
 			leaving = append(leaving, n.Name)
 		case n.Tainted && (agent == report.Down || agent == report.Silent):
 			stranded = append(stranded, n.Name)

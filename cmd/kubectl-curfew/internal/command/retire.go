@@ -159,7 +159,7 @@ func (c *retireCommand) warn(w *report.World, picked []int) {
 func (c *retireCommand) caveat(w *report.World, i int) string {
 	n, s := w.Node(i), &w.Fleet.Nodes[i].Standing
 	switch {
-	case c.cancel && (w.Facts[i].Deleting || w.Facts[i].Grant.Removing):
+	case c.cancel && (w.Facts[i].Deleting || w.Facts[i].OwnGrant().Removing):
 		return "will go all the same: removal has begun"
 	case c.cancel && n.Reason != "":
 		return fmt.Sprintf("will stay due, as %s; kubectl curfew pause --node holds a node", n.Reason)

@@ -17,12 +17,12 @@ import (
 
 	"curfew.dev/curfew/cmd/kubectl-curfew/internal/cluster"
 	"curfew.dev/curfew/cmd/kubectl-curfew/internal/report"
+	"curfew.dev/curfew/internal/provisioner"
 	"curfew.dev/curfew/lifecycle"
 	"curfew.dev/curfew/lifecycle/api"
 )
 
 const (
-	nodePoolLabel = "karpenter.sh/nodepool"
 	// scopeAnnotation keeps the flags that a pause was made with, so that the same flags find it
 	// after its node has gone or its policy's selector has changed.
 	scopeAnnotation = api.Prefix + "scope"
@@ -46,7 +46,7 @@ func (s *scope) add(cmd *cobra.Command, a *app, allUsage string) {
 	flags.StringSliceVar(&s.nodes, "node", nil, "These nodes, by way of their hostname label")
 	s.selector.add(cmd)
 	complete(cmd, "policy", a.names(policyNames))
-	complete(cmd, "nodepool", a.names(labelValues(nodePoolLabel)))
+	complete(cmd, "nodepool", a.names(labelValues(provisioner.NodePoolLabel)))
 	complete(cmd, "zone", a.names(labelValues(corev1.LabelTopologyZone)))
 	complete(cmd, "node", a.names(nodeNames))
 	cmd.PreRunE = func(*cobra.Command, []string) error { return s.check(cmd) }
@@ -121,7 +121,7 @@ func (s *scope) resolve(ctx context.Context, c *cluster.Client) (*api.Selector, 
 	for _, by := range []struct {
 		key    string
 		values []string
-	}{{nodePoolLabel, s.nodePools}, {corev1.LabelTopologyZone, s.zones}, {corev1.LabelHostname, hostnames}} {
+	}{{provisioner.NodePoolLabel, s.nodePools}, {corev1.LabelTopologyZone, s.zones}, {corev1.LabelHostname, hostnames}} {
 		for _, value := range by.values {
 			if value == "" || len(validation.IsValidLabelValue(value)) > 0 {
 				return nil, fmt.Errorf("%s cannot be a value of the label %s", lifecycle.Quote(value), by.key)

@@ -118,7 +118,7 @@ func (w *World) whyQueue(i int) string {
 }
 
 func (w *World) timeline(i int) []Moment {
-	s, rec := &w.Fleet.Nodes[i].Standing, w.record(i)
+	s, rec := &w.Fleet.Nodes[i].Standing, w.Facts[i].OwnRecord()
 	moments := []Moment{{s.Born, "born"}, {s.MinAgeAt, "minAge"}, {s.Expiry, "expiry"}}
 	if !s.DueAt.Equal(s.Expiry) {
 		moments = append(moments, Moment{s.DueAt, "due"})

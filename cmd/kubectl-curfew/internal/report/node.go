@@ -3,14 +3,13 @@ package report
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"curfew.dev/curfew/lifecycle"
 )
 
 // Node says where node i stands.
 func (w *World) Node(i int) Node {
-	plan, rec := &w.Fleet.Nodes[i], w.record(i)
+	plan, rec := &w.Fleet.Nodes[i], w.Facts[i].OwnRecord()
 	s := &plan.Standing
 	n := Node{
 		Name: w.Facts[i].Name, Phase: plan.Phase, Reason: s.Reason,
@@ -57,7 +56,7 @@ func (w *World) wait(i int, agent Liveness) Wait {
 		return waitOf(plan.Wait)
 	case s.Reason == "":
 		return Wait{}
-	case granted && w.record(i).TurnID.Before(w.turns[n.UID].Granted):
+	case granted && w.Facts[i].OwnRecord().TurnID.Before(w.turns[n.UID].Granted):
 		return Wait{lifecycle.CauseTurn, "its agent to take up its turn"}
 	case granted:
 		return Wait{lifecycle.CauseTurn, "the end of its last turn"}
@@ -85,14 +84,6 @@ func compareUrgency(a, b Node) int {
 		}
 		return len(urgency) + 3
 	}
-	return cmp.Or(cmp.Compare(rank(&a), rank(&b)), soonest(a.Deadline, b.Deadline), cmp.Compare(a.Place, b.Place),
-		soonest(a.Due, b.Due), cmp.Compare(a.Name, b.Name))
-}
-
-// soonest orders times, with none last.
-func soonest(a, b time.Time) int {
-	if a.IsZero() || b.IsZero() {
-		return b.Compare(a)
-	}
-	return a.Compare(b)
+	return cmp.Or(cmp.Compare(rank(&a), rank(&b)), lifecycle.CompareDueAt(a.Deadline, b.Deadline), cmp.Compare(a.Place, b.Place),
+		lifecycle.CompareDueAt(a.Due, b.Due), cmp.Compare(a.Name, b.Name))
 }

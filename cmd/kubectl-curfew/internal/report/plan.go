@@ -120,7 +120,7 @@ func (w *World) Plan(workloads *cluster.Workloads, o PlanOptions) Plan {
 	w.warnOfHolds(&plan, o.Nodes)
 	plan.ClosedBudgets = w.closedBudgets(workloads, o.Nodes)
 	slices.SortFunc(plan.Nodes, func(a, b PlannedNode) int {
-		return cmp.Or(soonest(a.Start, b.Start), soonest(a.Due, b.Due), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(lifecycle.CompareDueAt(a.Start, b.Start), lifecycle.CompareDueAt(a.Due, b.Due), cmp.Compare(a.Name, b.Name))
 	})
 	slices.SortStableFunc(plan.ForcedPods, func(a, b ForcedPod) int { return a.ForceAt.Compare(b.ForceAt) })
 	return plan

@@ -25,7 +25,7 @@ func podsOf(workloads *cluster.Workloads, node string) []lifecycle.Pod {
 
 // Pods lists the pods that have to leave node i, in its turn or when that comes.
 func (w *World) Pods(i int, workloads *cluster.Workloads) []Pod {
-	steps, _ := w.record(i).Drain.Steps(podsOf(workloads, w.Facts[i].Name), w.Now)
+	steps, _ := w.Facts[i].OwnRecord().Drain.Steps(podsOf(workloads, w.Facts[i].Name), w.Now)
 	pods := make([]Pod, len(steps))
 	budgets := map[string][]*policyv1.PodDisruptionBudget{}
 	for _, obj := range workloads.Pods[w.Facts[i].Name] {

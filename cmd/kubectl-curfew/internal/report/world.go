@@ -142,14 +142,6 @@ func (w *World) pool(name string) *lifecycle.PoolPlan {
 	return &w.Fleet.Pools[i]
 }
 
-// record is what node i's own agent wrote, and not a copy from another Node.
-func (w *World) record(i int) lifecycle.Record {
-	if w.Facts[i].Phase() == "" {
-		return lifecycle.Record{}
-	}
-	return w.Facts[i].Record
-}
-
 // said is what node i's agent last said that it waits for.
 func (w *World) said(i int) string { return w.Nodes[i].Annotations[api.AnnotationWaitingFor] }
 
