@@ -77,7 +77,7 @@ func New(config Config) (*Agent, error) {
 	if a.api, err = client.New(config.API, a.gate); err != nil {
 		return nil, err
 	}
-	a.view = newView(a.api, config.NodeName, a.changed, a.inTurn.Load)
+	a.view = newView(a.api, config.NodeName, a.changed, a.urgent)
 	a.drainer = drain.New(a.api, a.changed)
 	a.writer = nodeWriter{agent: a, done: make(chan error, 1)}
 	a.report = reporter{
@@ -139,6 +139,11 @@ func (a *Agent) loop(ctx context.Context) {
 		timer.Reset(time.Until(next))
 		time.Sleep(min(restFactor*time.Since(now), longestRest))
 	}
+}
+
+// urgent reports whether the node cannot wait for the rest of the fleet to reach the API server.
+func (a *Agent) urgent() bool {
+	return a.inTurn.Load() || slices.ContainsFunc(a.sources.Snapshot().Notices, func(n lifecycle.Notice) bool { return n.Kind == lifecycle.Interruption })
 }
 
 func (a *Agent) changed() {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
@@ -21,7 +22,8 @@ type source struct {
 	lists   int
 	watches chan openWatch
 	hang    bool
-	down    atomic.Bool
+	refusal atomic.Pointer[error]
+	urgent  atomic.Bool
 }
 
 type openWatch struct {
@@ -35,8 +37,8 @@ func node(name, version string) *corev1.Node {
 
 func (s *source) ListWithContext(_ context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	if options.Continue == "" {
-		if s.lists++; s.down.Load() {
-			return nil, ErrSyncing
+		if s.lists++; s.refusal.Load() != nil {
+			return nil, *s.refusal.Load()
 		}
 		return &corev1.NodeList{ListMeta: metav1.ListMeta{Continue: "more"}, Items: []corev1.Node{*node("b", "9")}}, nil
 	}
@@ -61,7 +63,7 @@ func start(t *testing.T) (*Mirror[*corev1.Node, string], *source, openWatch) {
 func startBehind(t *testing.T, scout Scout) (*Mirror[*corev1.Node, string], *source, openWatch) {
 	s := &source{watches: make(chan openWatch, 10)}
 	m := New(Config[*corev1.Node, string]{
-		Resource: "nodes", Source: s, Changed: func() {}, Scout: scout,
+		Resource: "nodes", Source: s, Changed: func() {}, Scout: scout, Urgent: s.urgent.Load,
 		Convert: func(n *corev1.Node) string { return n.Name + "@" + n.ResourceVersion },
 	})
 	go m.Run(t.Context())
@@ -164,7 +166,7 @@ func TestOnlyTheScoutTriesAServerThatIsDown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		scout, scoutSource, scoutWatch := start(t)
 		m, s, w := startBehind(t, scout)
-		scoutSource.down.Store(true)
+		scoutSource.refusal.Store(&ErrSyncing)
 		scoutWatch.Stop()
 		w.Stop()
 		time.Sleep(5 * time.Minute)
@@ -173,7 +175,7 @@ func TestOnlyTheScoutTriesAServerThatIsDown(t *testing.T) {
 			t.Errorf("the scout listed %d times and its follower %d, want many and the first only", scoutSource.lists, s.lists)
 		}
 
-		scoutSource.down.Store(false)
+		scoutSource.refusal.Store(nil)
 		<-scoutSource.watches
 		expect(t, m, nil, "a@8", "b@9")
 	})
@@ -186,6 +188,24 @@ func TestAFollowerWhoseOwnWatchBreaksComesBackAlone(t *testing.T) {
 		w.Stop()
 		expect(t, m, ErrSyncing, "a@8", "b@9")
 		time.Sleep(2 * time.Second)
+		expect(t, m, nil, "a@8", "b@9")
+	})
+}
+
+func TestAnOverloadedServerIsTriedSeldomUnlessThatIsUrgent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, s, w := start(t)
+		s.refusal.Store(new(error(apierrors.NewTooManyRequests("busy", 1))))
+		w.Stop()
+		time.Sleep(10 * time.Minute)
+		synctest.Wait()
+		if s.lists < 5 || s.lists > 25 {
+			t.Errorf("%d lists in ten minutes, want from 5 to 25", s.lists)
+		}
+
+		s.refusal.Store(nil)
+		s.urgent.Store(true)
+		time.Sleep(urgentWait)
 		expect(t, m, nil, "a@8", "b@9")
 	})
 }
