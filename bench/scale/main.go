@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"curfew.dev/curfew/bench/internal/figures"
@@ -48,18 +49,19 @@ func main() {
 	small := flag.Int("small", 500, "nodes in the small fleet")
 	large := flag.Int("large", 5000, "nodes in the large fleet")
 	pods := flag.Int("pods", 1, "pods on each node")
+	rounds := flag.Int("rounds", 1, "runs of each fleet")
 	out := flag.String("o", "", "save the samples in this file")
 	strict := flag.Bool("strict", false, "fail if a target is missed")
 	flag.Parse()
-	rig.Main("bench/scale", time.Hour, func(ctx context.Context) error {
-		if *small < 10 || *large <= *small || *large > 10000 || *pods < 1 || *pods > fullNode {
-			return errors.New("need 10 <= -small < -large <= 10000, and from 1 to 110 -pods")
+	rig.Main("bench/scale", time.Duration(max(*rounds, 1))*time.Hour, func(ctx context.Context) error {
+		if *small < 10 || *large <= *small || *large > 10000 || *pods < 1 || *pods > fullNode || *rounds < 1 {
+			return errors.New("need 10 <= -small < -large <= 10000, from 1 to 110 -pods, and at least 1 of -rounds")
 		}
 		if err := useCurrentEtcd(ctx); err != nil {
 			return err
 		}
 		sheet := figures.New()
-		for _, size := range []int{*small, *large} {
+		for _, size := range slices.Repeat([]int{*small, *large}, *rounds) {
 			if err := run(ctx, sheet, size, *pods); err != nil {
 				return fmt.Errorf("%d nodes: %w", size, err)
 			}
@@ -87,14 +89,14 @@ func useCurrentEtcd(ctx context.Context) error {
 func key(size int, figure string) string { return fmt.Sprintf("%d/%s", size, figure) }
 
 func report(sheet *figures.Sheet, small, large int) {
-	of := func(size int, figure string) float64 { return sheet.Samples[key(size, figure)].Median() }
-	growth := func(figure string) float64 { return of(large, figure) / of(small, figure) }
-	fmt.Printf("\n  %-66s %8d %8d %8s\n", "nodes", small, large, "ratio")
+	all := func(size int, figure string) figures.Samples { return sheet.Samples[key(size, figure)] }
+	growth := func(figure string) float64 { return all(large, figure).Median() / all(small, figure).Median() }
+	fmt.Printf("\n  %-58s %-24d %-26d %s\n", "nodes", small, large, "ratio")
 	for _, figure := range []string{
 		retireSeconds, coordinatorCPU, coordinatorPlans, coordinatorRest, coordinatorPeak, requests, traffic, nodeWrites, mostNodeWrites,
 		mostTurns, poolSize, fullPoolSize, statusCPU, planCPU, restartSeconds, returnSeconds, returnRequests, busiestSecond,
 	} {
-		fmt.Printf("  %-66s %8s %8s %8s\n", figure, figures.Format(of(small, figure)), figures.Format(of(large, figure)), figures.Format(growth(figure)))
+		fmt.Printf("  %-58s %-24s %-26s %s\n", figure, all(small, figure), all(large, figure), figures.Format(growth(figure)))
 	}
 
 	fmt.Println()
@@ -110,6 +112,6 @@ func report(sheet *figures.Sheet, small, large int) {
 		figure string
 		limit  float64
 	}{{coordinatorPeak, 200}, {fullPoolSize, etcdLimitKiB / 2}, {idlePlans, 0}, {nodeWrites, 15}, {mostNodeWrites, 15}, {busiestSecond, 20}} {
-		sheet.AtMost(target.figure, max(of(small, target.figure), of(large, target.figure)), target.limit)
+		sheet.AtMost(target.figure+", worst run", max(all(small, target.figure).Max(), all(large, target.figure).Max()), target.limit)
 	}
 }

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"curfew.dev/curfew/bench/internal/rig"
@@ -39,6 +41,9 @@ func (f *fleet) restart(ctx context.Context) error {
 
 	size := float64(len(f.members))
 	f.wire.count(func(last int) {
+		// These two are series in time, so only the last run's are kept.
+		delete(f.sheet.Samples, key(len(f.members), triedBySecond))
+		delete(f.sheet.Samples, key(len(f.members), answeredBySecond))
 		busiest := 0.0
 		for second := range last + 1 {
 			f.add(triedBySecond, f.wire.tried[second])
@@ -48,6 +53,10 @@ func (f *fleet) restart(ctx context.Context) error {
 		// A watch comes back by a list and then the watch itself.
 		f.add(busiestSecond, 100*busiest/(2*watchesEach*size))
 		f.add(returnRequests, f.wire.reached/size)
+		fmt.Printf("\nRequests an agent to return after a restart under %d nodes\n", len(f.members))
+		for _, outcome := range slices.Sorted(maps.Keys(f.wire.outcomes)) {
+			fmt.Printf("  %-66s %8.3f\n", outcome, float64(f.wire.outcomes[outcome])/size)
+		}
 	})
 	return f.awaitRest(ctx)
 }

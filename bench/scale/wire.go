@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,6 +21,8 @@ type wire struct {
 	// tried and answered count requests by the second after since in which they were sent and had a good reply.
 	tried, answered map[int]float64
 	reached         float64
+	// outcomes counts them by their reply's status, or by the end of their error.
+	outcomes map[string]int
 }
 
 // tap also gives the client a connection of its own: client-go shares none between configurations with a Dial.
@@ -39,6 +42,7 @@ func (w *wire) record() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.since, w.tried, w.answered, w.reached = time.Now(), map[int]float64{}, map[int]float64{}, 0
+	w.outcomes = map[string]int{}
 }
 
 func (w *wire) count(update func(second int)) {
@@ -57,13 +61,16 @@ type countedTransport struct {
 func (t countedTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	t.wire.count(func(second int) { t.wire.tried[second]++ })
 	resp, err := t.next.RoundTrip(req)
-	if err == nil {
-		t.wire.count(func(second int) {
-			if t.wire.reached++; resp.StatusCode == http.StatusOK {
-				t.wire.answered[second]++
-			}
-		})
-	}
+	t.wire.count(func(second int) {
+		if err != nil {
+			t.wire.outcomes[strings.TrimSpace(err.Error()[strings.LastIndex(err.Error(), ":")+1:])]++
+			return
+		}
+		t.wire.outcomes[resp.Status]++
+		if t.wire.reached++; resp.StatusCode == http.StatusOK {
+			t.wire.answered[second]++
+		}
+	})
 	return resp, err
 }
 
