@@ -19,7 +19,7 @@ import (
 // The agent's tests break real watches. These cover what takes a quarter of an hour, on a simulated clock.
 
 type source struct {
-	lists   int
+	lists   atomic.Int32
 	watches chan openWatch
 	hang    bool
 	refusal atomic.Pointer[error]
@@ -37,7 +37,7 @@ func node(name, version string) *corev1.Node {
 
 func (s *source) ListWithContext(_ context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	if options.Continue == "" {
-		if s.lists++; s.refusal.Load() != nil {
+		if s.lists.Add(1); s.refusal.Load() != nil {
 			return nil, *s.refusal.Load()
 		}
 		return &corev1.NodeList{ListMeta: metav1.ListMeta{Continue: "more"}, Items: []corev1.Node{*node("b", "9")}}, nil
@@ -91,8 +91,8 @@ func TestWatchThatRunsOutIsRenewedWithoutAList(t *testing.T) {
 		w.Action(watch.Bookmark, node("", "20"))
 		w.runOut()
 		expect(t, m, nil, "a@8", "b@9")
-		if next := <-s.watches; next.options.ResourceVersion != "20" || s.lists != 1 {
-			t.Errorf("renewed from %q after %d lists, want from 20 after 1", next.options.ResourceVersion, s.lists)
+		if next := <-s.watches; next.options.ResourceVersion != "20" || s.lists.Load() != 1 {
+			t.Errorf("renewed from %q after %d lists, want from 20 after 1", next.options.ResourceVersion, s.lists.Load())
 		}
 	})
 }
@@ -171,8 +171,8 @@ func TestOnlyTheScoutTriesAServerThatIsDown(t *testing.T) {
 		w.Stop()
 		time.Sleep(5 * time.Minute)
 		expect(t, m, ErrSyncing, "a@8", "b@9")
-		if s.lists != 1 || scoutSource.lists < 10 {
-			t.Errorf("the scout listed %d times and its follower %d, want many and the first only", scoutSource.lists, s.lists)
+		if s.lists.Load() != 1 || scoutSource.lists.Load() < 10 {
+			t.Errorf("the scout listed %d times and its follower %d, want many and the first only", scoutSource.lists.Load(), s.lists.Load())
 		}
 
 		scoutSource.refusal.Store(nil)
@@ -199,8 +199,8 @@ func TestAnOverloadedServerIsTriedSeldomUnlessThatIsUrgent(t *testing.T) {
 		w.Stop()
 		time.Sleep(10 * time.Minute)
 		synctest.Wait()
-		if s.lists < 5 || s.lists > 25 {
-			t.Errorf("%d lists in ten minutes, want from 5 to 25", s.lists)
+		if s.lists.Load() < 5 || s.lists.Load() > 25 {
+			t.Errorf("%d lists in ten minutes, want from 5 to 25", s.lists.Load())
 		}
 
 		s.refusal.Store(nil)
