@@ -43,30 +43,38 @@ type probeKey struct{}
 func probing(ctx context.Context) bool { return ctx.Value(probeKey{}) != nil }
 
 // longestWithRoom returns a function that finds, once, the due-at of the longest-lived node
-// that the other filters accept. It must not be called before the filter phase.
+// that the other filters accept. Any that the pod fits will do in its place, since that too rules out
+// every node which is too short. It must not be called before the filter phase.
 //
 // Admitting every node and trusting the score would be simpler, but the scheduler scores only
 // a sample of a large cluster and other scorers have a vote. A pod that had merely queued
 // for a while could then land on a node too short for it while a better one stood free.
-func (p *plugin) longestWithRoom(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) func() (time.Time, bool) {
+func (p *plugin) longestWithRoom(ctx context.Context, state fwk.CycleState, a *attempt, pod *corev1.Pod, nodes []fwk.NodeInfo) func() (time.Time, bool) {
 	return sync.OnceValues(func() (time.Time, bool) {
 		// An extender has its say after the filters, and might refuse the chosen node for ever.
 		if slices.ContainsFunc(p.handle.Extenders(), func(e fwk.Extender) bool { return e.IsFilter() && e.IsInterested(pod) }) {
 			return time.Time{}, false
 		}
+		ctx := context.WithValue(ctx, probeKey{}, true)
+		hasRoom := func(node fwk.NodeInfo) bool {
+			return p.handle.RunFilterPluginsWithNominatedPods(ctx, state, pod, node).IsSuccess()
+		}
 		type candidate struct {
 			node  fwk.NodeInfo
 			dueAt time.Time
 		}
-		candidates := make([]candidate, len(nodes))
-		for i, node := range nodes {
-			candidates[i] = candidate{node, p.dueTimes.of(node.Node()).time()}
+		var tooShort []candidate
+		for _, node := range nodes {
+			switch dueAt := p.dueTimes.of(node.Node()).time(); {
+			case !a.Fits(dueAt, a.now):
+				tooShort = append(tooShort, candidate{node, dueAt})
+			case hasRoom(node):
+				return dueAt, true
+			}
 		}
-		slices.SortFunc(candidates, func(a, b candidate) int { return lifecycle.CompareDueAt(b.dueAt, a.dueAt) })
-
-		ctx := context.WithValue(ctx, probeKey{}, true)
-		for _, c := range candidates {
-			if p.handle.RunFilterPluginsWithNominatedPods(ctx, state, pod, c.node).IsSuccess() {
+		slices.SortFunc(tooShort, func(a, b candidate) int { return lifecycle.CompareDueAt(b.dueAt, a.dueAt) })
+		for _, c := range tooShort {
+			if hasRoom(c.node) {
 				return c.dueAt, true
 			}
 		}

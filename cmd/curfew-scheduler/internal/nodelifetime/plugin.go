@@ -66,7 +66,7 @@ func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev
 	if a.Runtime == 0 {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
-	a.longest = p.longestWithRoom(ctx, state, pod, nodes)
+	a.longest = p.longestWithRoom(ctx, state, a, pod, nodes)
 	return nil, nil
 }
 
