@@ -89,8 +89,17 @@ func (p Placement) Merit(dueAt, now time.Time) int64 {
 }
 
 func lifeMerit(left time.Duration) int64 {
-	return int64(meritPerDoubling * math.Log2(min(max(left, time.Minute), meritHorizon).Minutes()))
+	fraction, doublings := math.Frexp(float64(min(max(left, time.Minute), meritHorizon)) / float64(time.Minute))
+	return int64(doublings-1)*meritPerDoubling + meritSteps[int((2*fraction-1)*meritPerDoubling)]
 }
+
+// meritSteps is the merit of each thousandth of the way to the next doubling. The scheduler would take hundreds of logarithms for each pod.
+var meritSteps = func() (steps [meritPerDoubling]int64) {
+	for i := range steps {
+		steps[i] = int64(meritPerDoubling * math.Log2(1+float64(i)/meritPerDoubling))
+	}
+	return steps
+}()
 
 // PlacementScore scales a merit to 0..100, given the worst and the best among the candidates.
 func PlacementScore(merit, worst, best int64) int64 {

@@ -10,6 +10,7 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
 	upstream "k8s.io/kubernetes/pkg/scheduler/apis/config/v1"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"sigs.k8s.io/yaml"
 
 	"curfew.dev/curfew/cmd/curfew-scheduler/internal/nodelifetime"
@@ -65,4 +66,19 @@ func setDefaults(cfg *configv1.KubeSchedulerConfiguration, kubeconfig string) {
 		cfg.LeaderElection.ResourceName = leaseName
 	}
 	upstream.SetObjectDefaults_KubeSchedulerConfiguration(cfg)
+	for _, profile := range cfg.Profiles {
+		filterEarly(&profile.Plugins.MultiPoint)
+	}
+}
+
+// filterEarly moves the plugin from the end of the list to just after NodeAffinity. A node that the pod may not use at all
+// is still reported as such. One that is too short is spared the costly filters, and any trial of preemption.
+func filterEarly(set *configv1.PluginSet) {
+	find := func(name string) int {
+		return slices.IndexFunc(set.Enabled, func(p configv1.Plugin) bool { return p.Name == name })
+	}
+	if from, after := find(nodelifetime.Name), find(names.NodeAffinity); after >= 0 && from > after {
+		plugin := set.Enabled[from]
+		set.Enabled = slices.Insert(slices.Delete(set.Enabled, from, from+1), after+1, plugin)
+	}
 }

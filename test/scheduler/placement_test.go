@@ -121,6 +121,10 @@ func TestPreemptionSparesANodeThatIsTooShort(t *testing.T) {
 	p.create("long", runs("3h"), cpus(1), urgent(t))
 	p.waits("long", "preemption: 0/")
 	p.waits("long", "1 "+tooShort)
+	// The node is full too, but its lifetime is judged first, so no preemption is even tried there.
+	if long, err := p.get("long"); err != nil || strings.Contains(fmt.Sprint(long.Status.Conditions), "Insufficient cpu") {
+		t.Errorf("the job is refused with %v (%v)", long.Status.Conditions, err)
+	}
 	if victim, err := p.get("victim"); err != nil || victim.DeletionTimestamp != nil {
 		t.Fatalf("the victim was preempted for a job that its node cannot hold (%v)", err)
 	}

@@ -65,7 +65,7 @@ func (p *plugin) longestWithRoom(ctx context.Context, state fwk.CycleState, a *a
 		}
 		var tooShort []candidate
 		for _, node := range nodes {
-			switch dueAt := p.dueTimes.of(node.Node()).time(); {
+			switch dueAt := stampOf(node.Node()).time(); {
 			case !a.Fits(dueAt, a.now):
 				tooShort = append(tooShort, candidate{node, dueAt})
 			case hasRoom(node):

@@ -1,7 +1,6 @@
 package nodelifetime
 
 import (
-	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,39 +9,37 @@ import (
 	"curfew.dev/curfew/lifecycle/kube"
 )
 
-// instant is a time in a third of the room, and in the type of a score. The zero time survives the trip.
-type instant int64
+// Every pod asks for the due-at of hundreds of nodes. Parsing it each time costs a quarter of the scheduler's pace, and
+// even a table of the results misses the CPU's cache at each node. So it is parsed as a Node arrives, and kept in the
+// scheduler's own copy, in metadata.generation. A Node has no use for that field, and the API server never makes it negative.
 
-func (i instant) time() time.Time { return time.UnixMilli(int64(i)) }
+// stamp is a due-at as a negative number: -1 for none, and then downwards by the millisecond from 1970.
+type stamp int64
 
-func readDueAt(node *corev1.Node) instant { return instant(kube.DueAt(node).UnixMilli()) }
-
-// dueTimes spares each pod the lookup and parsing of hundreds of nodes' due-at. The scheduler never
-// changes a Node in place, so an entry under its address cannot be stale: a changed Node only misses.
-type dueTimes struct {
-	known  atomic.Pointer[map[*corev1.Node]instant]
-	misses atomic.Int64
+func (s stamp) time() time.Time {
+	if s == -1 {
+		return time.Time{}
+	}
+	return time.UnixMilli(int64(-2 - s))
 }
 
-func (d *dueTimes) of(node *corev1.Node) instant {
-	if known := d.known.Load(); known != nil {
-		if t, found := (*known)[node]; found {
-			return t
+// stampOf is right, though slow, for a Node that stampNodes has not seen.
+func stampOf(node *corev1.Node) stamp {
+	if node.Generation < 0 {
+		return stamp(node.Generation)
+	}
+	if dueAt := kube.DueAt(node); !dueAt.IsZero() {
+		return stamp(-2 - dueAt.UnixMilli())
+	}
+	return -1
+}
+
+// stampNodes must be called before the informers start.
+func stampNodes(handle fwk.Handle) error {
+	return handle.SharedInformerFactory().Core().V1().Nodes().Informer().SetTransform(func(obj any) (any, error) {
+		if node, ok := obj.(*corev1.Node); ok {
+			node.Generation = int64(stampOf(node))
 		}
-	}
-	d.misses.Add(1)
-	return readDueAt(node)
-}
-
-// refresh reads all nodes again once the misses have cost as much as that does.
-func (d *dueTimes) refresh(nodes []fwk.NodeInfo) {
-	if d.misses.Load() < int64(len(nodes)) {
-		return
-	}
-	known := make(map[*corev1.Node]instant, len(nodes))
-	for _, node := range nodes {
-		known[node.Node()] = readDueAt(node.Node())
-	}
-	d.known.Store(&known)
-	d.misses.Store(0)
+		return obj, nil
+	})
 }

@@ -25,7 +25,6 @@ type plugin struct {
 	handle     fwk.Handle
 	maxWait    time.Duration
 	alarms     *alarms
-	dueTimes   dueTimes
 	rejections prometheus.Counter
 	fallbacks  prometheus.Counter
 }
@@ -45,6 +44,9 @@ func New(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugi
 	if err != nil {
 		return nil, err
 	}
+	if err := stampNodes(handle); err != nil {
+		return nil, err
+	}
 	return &plugin{
 		handle:     handle,
 		maxWait:    maxWait,
@@ -59,7 +61,6 @@ func (*plugin) Name() string { return Name }
 func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
 	a := &attempt{Stay: kube.PodStay(pod, p.maxWait), now: time.Now()}
 	state.Write(attemptKey, a)
-	p.dueTimes.refresh(nodes)
 	for _, err := range a.Ignored {
 		p.warn(pod, "UnreadableRuntime", "Ignoring a run time: "+err.Error())
 	}
@@ -77,7 +78,7 @@ func (p *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.P
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
-	dueAt := p.dueTimes.of(node.Node()).time()
+	dueAt := stampOf(node.Node()).time()
 	if a.Fits(dueAt, a.now) || probing(ctx) || a.Admits(dueAt, a.now, a.longest) {
 		return nil
 	}
@@ -94,9 +95,9 @@ func (p *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.P
 	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, a.reason)
 }
 
-// Score only passes on the node's due-at. Ranking all nodes in one loop, in NormalizeScore, takes less than half the time.
-func (p *plugin) Score(_ context.Context, _ fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
-	return int64(p.dueTimes.of(node.Node())), nil
+// Score only passes on the node's due-at. NormalizeScore ranks them all in one loop, which reads the attempt once.
+func (*plugin) Score(_ context.Context, _ fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
+	return int64(stampOf(node.Node())), nil
 }
 
 func (p *plugin) ScoreExtensions() fwk.ScoreExtensions { return p }
@@ -108,7 +109,7 @@ func (*plugin) NormalizeScore(_ context.Context, state fwk.CycleState, _ *corev1
 	}
 	worst, best := int64(math.MaxInt64), int64(math.MinInt64)
 	for i := range scores {
-		merit := a.Merit(instant(scores[i].Score).time(), a.now)
+		merit := a.Merit(stamp(scores[i].Score).time(), a.now)
 		scores[i].Score, worst, best = merit, min(worst, merit), max(best, merit)
 	}
 	for i := range scores {
