@@ -22,6 +22,7 @@ func main() {
 	rounds := flag.Int("rounds", 7, "times that a scheduler is started on a full queue")
 	flag.IntVar(&b.blocks, "blocks", 32, "blocks that are timed in each round; a multiple of 4")
 	flag.IntVar(&b.blockSize, "block-size", 200, "pods in a block")
+	flag.IntVar(&b.qps, "qps", 10000, "the client's rate limit; at kube-scheduler's default of 50 it alone sets the pace")
 	flag.DurationVar(&b.maxWait, "max-wait", 2*time.Minute, "the plugin's maxWait; 0s measures a backlog of pods that have stopped waiting")
 	flag.BoolVar(&b.bare, "bare", false, "pods without owners on nodes without zones or images, for which the default plugins do the least")
 	flag.BoolVar(&b.control, "control", false, "leave the plugin off in both profiles, to show the method's own error")

@@ -20,11 +20,10 @@ import (
 	"curfew.dev/curfew/lifecycle/kube"
 )
 
-// The client's rate limit is lifted: at the default of 50 requests a second it alone would set the pace.
 const config = `
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
-clientConnection: {qps: 10000, burst: 10000}
+clientConnection: {qps: %[1]d, burst: %[1]d}
 leaderElection: {resourceName: bench, resourceNamespace: default, leaseDuration: 10m, renewDeadline: 5m, retryPeriod: 500ms}
 profiles:
 - schedulerName: "off"
@@ -37,12 +36,12 @@ const plugin = `  plugins: {multiPoint: {enabled: [{name: NodeLifetime, weight: 
 
 type bench struct {
 	*lab.Cluster
-	sheet                    *figures.Sheet
-	binary                   string
-	nodes, blocks, blockSize int
-	maxWait                  time.Duration
-	bare, control            bool
-	dueAt                    map[string]time.Time
+	sheet                         *figures.Sheet
+	binary                        string
+	nodes, blocks, blockSize, qps int
+	maxWait                       time.Duration
+	bare, control                 bool
+	dueAt                         map[string]time.Time
 }
 
 // cost is what one profile's blocks took in one round.
@@ -137,7 +136,7 @@ func (b *bench) timeBlocks(scheduler *rig.Program, bound watch.Interface, round 
 
 // start returns a scheduler that has filled its caches and asks for the lease.
 func (b *bench) start(ctx context.Context) (*rig.Program, error) {
-	text, file := config, filepath.Join(b.Dir, "scheduler.yaml")
+	text, file := fmt.Sprintf(config, b.qps), filepath.Join(b.Dir, "scheduler.yaml")
 	if !b.control {
 		text += fmt.Sprintf(plugin, b.maxWait)
 	}
