@@ -42,6 +42,7 @@ func main() {
 				b.sheet.Show(key(figure, side), b.sheet.Samples[key(figure, side)])
 			}
 		}
+		b.sheet.Show(memory, b.sheet.Samples[memory])
 		b.sheet.AtLeast(key(rate, ratio), b.sheet.Samples[key(rate, ratio)].Median(), 0.95)
 		return b.sheet.Finish("", *strict)
 	})
@@ -52,6 +53,7 @@ const (
 	rate      = "pods a second"
 	cpu       = "scheduler's CPU a pod, ms"
 	misplaced = "jobs on a node too short"
+	memory    = "scheduler's memory at the peak, MiB"
 	ratio     = "on over off"
 )
 

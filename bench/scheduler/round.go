@@ -127,6 +127,7 @@ func (b *bench) timeBlocks(scheduler *rig.Program, bound watch.Interface, round 
 		}
 		began, before = now, usage
 	}
+	b.sheet.Add(memory, before.Peak)
 	// Bindings overtake each other a little. More than that would blur the two sides into one, and flatter the ratio.
 	if strays > b.pods()/20 {
 		return nil, fmt.Errorf("%d of %d pods were bound in the other profile's block", strays, b.pods())

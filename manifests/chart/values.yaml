@@ -60,7 +60,7 @@ scheduler:
   maxWait: 2m
   priorityClassName: system-cluster-critical
   resources:
-    requests: {cpu: 100m, memory: 128Mi}
+    requests: {cpu: 100m, memory: 256Mi}
   nodeSelector: {kubernetes.io/os: linux}
   tolerations: []
 
