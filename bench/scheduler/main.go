@@ -21,13 +21,14 @@ func main() {
 	flag.IntVar(&b.nodes, "nodes", 1000, "nodes in the cluster")
 	rounds := flag.Int("rounds", 7, "times that a scheduler is started on a full queue")
 	flag.IntVar(&b.blocks, "blocks", 32, "blocks that are timed in each round; a multiple of 4")
-	flag.IntVar(&b.blockSize, "block-size", 200, "pods in a block")
+	pods := flag.Int("pods", 3200, "pods that are timed in each round with the plugin off, and again with it on")
 	flag.IntVar(&b.qps, "qps", 10000, "the client's rate limit; at kube-scheduler's default of 50 it alone sets the pace")
 	flag.DurationVar(&b.maxWait, "max-wait", 2*time.Minute, "the plugin's maxWait; 0s measures a backlog of pods that have stopped waiting")
 	flag.BoolVar(&b.bare, "bare", false, "pods without owners on nodes without zones or images, for which the default plugins do the least")
 	flag.BoolVar(&b.control, "control", false, "leave the plugin off in both profiles, to show the method's own error")
 	strict := flag.Bool("strict", false, "fail if the target is missed")
 	flag.Parse()
+	b.blockSize = 2 * *pods / max(b.blocks, 1)
 	rig.Main("bench/scheduler", time.Duration(max(*rounds, 1))*10*time.Minute, func(ctx context.Context) error {
 		if b.nodes < 10 || *rounds < 1 || b.blockSize < 1 || b.blocks < 4 || b.blocks%4 != 0 || b.pods() > 50*b.nodes {
 			return errors.New("need at least 10 nodes, 1 round and 1 pod a block, blocks in fours, and at most 50 pods a node")
