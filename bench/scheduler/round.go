@@ -12,7 +12,10 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	"curfew.dev/curfew/bench/internal/figures"
 	"curfew.dev/curfew/bench/internal/rig"
@@ -74,7 +77,7 @@ func (b *bench) round(ctx context.Context, round int) (map[string]*cost, error) 
 	}
 	defer scheduler.Kill()
 
-	bound, err := b.Client.CoreV1().Pods(metav1.NamespaceDefault).Watch(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName!=", ResourceVersion: "0"})
+	bound, err := b.watchBindings(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -87,6 +90,16 @@ func (b *bench) round(ctx context.Context, round int) (map[string]*cost, error) 
 		return nil, fmt.Errorf("%w; the scheduler said:\n%s", err, scheduler.Tail(10))
 	}
 	return costs, nil
+}
+
+// watchBindings resumes the watch when the API server drops it, as it may in a burst.
+func (b *bench) watchBindings(ctx context.Context) (watch.Interface, error) {
+	list, err := b.Client.CoreV1().Pods(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil {
+		return nil, err
+	}
+	source := cache.NewListWatchFromClient(b.Client.CoreV1().RESTClient(), "pods", metav1.NamespaceDefault, fields.OneTermNotEqualSelector("spec.nodeName", ""))
+	return watchtools.NewRetryWatcherWithContext(ctx, list.ResourceVersion, source)
 }
 
 // timeBlocks charges each block the time until as many more pods are bound as it holds.
