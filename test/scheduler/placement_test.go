@@ -109,6 +109,12 @@ func TestBadInputStillPlacesThePod(t *testing.T) {
 func urgent(t *testing.T) option {
 	t.Helper()
 	lab.Must(t, cluster.Apply(t.Context(), "apiVersion: scheduling.k8s.io/v1\nkind: PriorityClass\nmetadata: {name: urgent}\nvalue: 1000"))
+	probe := lab.NewPod(metav1.NamespaceDefault, "probe", "", nil)
+	probe.Spec.PriorityClassName = "urgent"
+	lab.Eventually(t, "admission's cache has the class", func() error {
+		_, err := cluster.Client.CoreV1().Pods(probe.Namespace).Create(t.Context(), probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err
+	})
 	return func(pod *corev1.Pod) { pod.Spec.PriorityClassName = "urgent" }
 }
 
