@@ -109,7 +109,7 @@ func (b *bench) timeBlocks(scheduler *rig.Program, bound watch.Interface, round 
 	var before rig.Usage
 	strays := 0
 	for block := range warmUp + b.blocks {
-		side, short := profile(round, block), map[string]int{}
+		side, timed := profile(round, block), block >= warmUp
 		for placed := 0; placed < b.blockSize; {
 			event := <-bound.ResultChan()
 			pod, ok := event.Object.(*corev1.Pod)
@@ -122,8 +122,8 @@ func (b *bench) timeBlocks(scheduler *rig.Program, bound watch.Interface, round 
 			if placed++; pod.Spec.SchedulerName != side {
 				strays++
 			}
-			if !kube.PodStay(pod, 0).Fits(b.dueAt[pod.Spec.NodeName], pod.CreationTimestamp.Time) {
-				short[pod.Spec.SchedulerName]++
+			if timed && !kube.PodStay(pod, 0).Fits(b.dueAt[pod.Spec.NodeName], pod.CreationTimestamp.Time) {
+				costs[pod.Spec.SchedulerName].misplaced++
 			}
 		}
 		now := time.Now()
@@ -131,12 +131,9 @@ func (b *bench) timeBlocks(scheduler *rig.Program, bound watch.Interface, round 
 		if err != nil {
 			return nil, err
 		}
-		if block >= warmUp {
+		if timed {
 			costs[side].took += now.Sub(began)
 			costs[side].cpuSeconds += usage.CPUSeconds - before.CPUSeconds
-			for name, n := range short {
-				costs[name].misplaced += n
-			}
 		}
 		began, before = now, usage
 	}

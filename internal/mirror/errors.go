@@ -42,7 +42,7 @@ func overloaded(err error) bool {
 func explain(resource string, err error) error {
 	var request *url.Error
 	switch {
-	case errors.Is(err, ErrSyncing), errors.Is(err, context.Canceled), apierrors.IsResourceExpired(err), apierrors.IsTooManyRequests(err):
+	case Syncing(err), errors.Is(err, context.Canceled), apierrors.IsResourceExpired(err), apierrors.IsTooManyRequests(err):
 		return ErrSyncing
 	case apierrors.IsNotFound(err):
 		return cause{fmt.Sprintf("the CRD %s, which is not installed", resource), err}

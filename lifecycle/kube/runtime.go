@@ -51,12 +51,7 @@ func PodStay(p *corev1.Pod, maxWait time.Duration) Stay {
 
 // DueAt returns when the node is due, or the zero time if its annotation is absent or garbled.
 func DueAt(n *corev1.Node) time.Time {
-	// The scheduler asks this of every node for every pod, so spare it the making of an error.
-	text := n.Annotations[api.AnnotationDueAt]
-	if text == "" {
-		return time.Time{}
-	}
-	t, err := lifecycle.ParseTime(text)
+	t, err := lifecycle.ParseTime(n.Annotations[api.AnnotationDueAt])
 	if err != nil {
 		return time.Time{}
 	}

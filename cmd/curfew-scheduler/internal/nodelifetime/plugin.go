@@ -128,7 +128,7 @@ func (p *plugin) PostBind(_ context.Context, state fwk.CycleState, pod *corev1.P
 	if err != nil {
 		return
 	}
-	if dueAt := kube.DueAt(node); !a.Fits(dueAt, a.now) {
+	if dueAt := stampOf(node).time(); !a.Fits(dueAt, a.now) {
 		p.fallbacks.Inc()
 		p.warn(pod, "NodeLifetimeTooShort", fmt.Sprintf("No node with room lasts the %s that the pod needs, and it is older than maxWait (%s); placed on the longest-lived, %s, due at %s",
 			lifecycle.FormatDuration(a.Runtime), lifecycle.FormatDuration(p.maxWait), nodeName, lifecycle.FormatTime(dueAt)))

@@ -26,11 +26,11 @@ func (p *plugin) afterNodeChange(_ klog.Logger, pod *corev1.Pod, oldObj, newObj 
 	if err != nil {
 		return fwk.Queue, err
 	}
-	dueAt := kube.DueAt(after)
-	if before != nil && kube.DueAt(before).Equal(dueAt) {
+	due := stampOf(after)
+	if before != nil && stampOf(before) == due {
 		return fwk.QueueSkip, nil
 	}
-	if stay, now := kube.PodStay(pod, p.maxWait), time.Now(); stay.Waits(now) && !stay.Fits(dueAt, now) {
+	if stay, now := kube.PodStay(pod, p.maxWait), time.Now(); stay.Waits(now) && !stay.Fits(due.time(), now) {
 		return fwk.QueueSkip, nil
 	}
 	return fwk.Queue, nil
