@@ -10,7 +10,7 @@ import (
 
 // The list is of what is allowed, so that neither Kubernetes nor I/O can come in by another name.
 func TestRulesImportNoKubernetesAndReadNoClock(t *testing.T) {
-	allowed := strings.Fields(`cmp container/heap crypto/sha256 encoding/base64 encoding/binary errors fmt maps math regexp slices sort
+	allowed := strings.Fields(`cmp container/heap crypto/sha256 encoding/base64 encoding/binary errors fmt maps math math/bits regexp slices sort
 		strconv strings time time/tzdata github.com/Masterminds/semver/v3 github.com/robfig/cron/v3`)
 	pkg, err := build.ImportDir(".", 0)
 	if err != nil {

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"math"
+	"math/bits"
 	"time"
 )
 
@@ -19,10 +20,11 @@ type Placement struct {
 // Fits reports whether the pod, started at now, finishes by dueAt.
 // A pod that states no run time fits every node.
 func (p Placement) Fits(dueAt, now time.Time) bool {
-	return p.fitsIn(timeLeft(dueAt, now))
+	return p.FitsIn(timeLeft(dueAt, now))
 }
 
-func (p Placement) fitsIn(left time.Duration) bool { return p.Runtime <= 0 || left >= p.Runtime }
+// FitsIn is Fits for a node with that much time left, where the longest Duration is for ever.
+func (p Placement) FitsIn(left time.Duration) bool { return p.Runtime <= 0 || left >= p.Runtime }
 
 func timeLeft(dueAt, now time.Time) time.Duration {
 	if dueAt.IsZero() {
@@ -75,8 +77,13 @@ var topMerit = lifeMerit(meritHorizon)
 //
 // It does not depend on WaitUntil, so pods of different ages can share a ranking.
 func (p Placement) Merit(dueAt, now time.Time) int64 {
-	switch left := timeLeft(dueAt, now); {
-	case !p.fitsIn(left):
+	return p.MeritIn(timeLeft(dueAt, now))
+}
+
+// MeritIn is Merit for a node with that much time left, where the longest Duration is for ever.
+func (p Placement) MeritIn(left time.Duration) int64 {
+	switch {
+	case !p.FitsIn(left):
 		return lifeMerit(left) - topMerit - 2*meritPerDoubling
 	case p.Runtime <= 0 || p.Endless:
 		return lifeMerit(left)
@@ -88,15 +95,19 @@ func (p Placement) Merit(dueAt, now time.Time) int64 {
 	}
 }
 
+// lifeMerit is the logarithm of the minutes left, in fixed point: whole doublings, and then the way to the next.
 func lifeMerit(left time.Duration) int64 {
-	fraction, doublings := math.Frexp(float64(min(max(left, time.Minute), meritHorizon)) / float64(time.Minute))
-	return int64(doublings-1)*meritPerDoubling + meritSteps[int((2*fraction-1)*meritPerDoubling)]
+	const fractionBits = 24
+	minutes := uint64(min(max(left, time.Minute), meritHorizon)/time.Millisecond) << fractionBits / 60_000
+	doublings := bits.Len64(minutes>>fractionBits) - 1
+	step := (minutes*meritPerDoubling)>>(doublings+fractionBits) - meritPerDoubling
+	return int64(doublings)*meritPerDoubling + int64(meritSteps[step])
 }
 
 // meritSteps is the merit of each thousandth of the way to the next doubling. The scheduler would take hundreds of logarithms for each pod.
-var meritSteps = func() (steps [meritPerDoubling]int64) {
+var meritSteps = func() (steps [meritPerDoubling]int16) {
 	for i := range steps {
-		steps[i] = int64(meritPerDoubling * math.Log2(1+float64(i)/meritPerDoubling))
+		steps[i] = int16(meritPerDoubling * math.Log2(1+float64(i)/meritPerDoubling))
 	}
 	return steps
 }()

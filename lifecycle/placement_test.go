@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"math"
 	"slices"
 	"testing"
 	"time"
@@ -104,6 +105,17 @@ func TestPlacementMeritProperties(t *testing.T) {
 			if s := PlacementScore(m, worst, best); s < 0 || s > 100 || m == best && s != 100 {
 				t.Fatalf("merit %d of %d..%d scores %d", m, worst, best, s)
 			}
+		}
+	})
+}
+
+func TestLifeMeritFollowsTheLogarithm(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		left := drawSpan(t, "left") + time.Duration(rapid.Int64Range(-1e9, 1e9).Draw(t, "offset"))
+		want := meritPerDoubling * math.Log2(min(max(left, time.Minute), meritHorizon).Minutes())
+		// The table's step and its rounding each lose a point or so.
+		if got := float64(lifeMerit(left)); got > want+1e-6 || got < want-2.5 {
+			t.Fatalf("%s has merit %v, want %v", left, got, want)
 		}
 	})
 }

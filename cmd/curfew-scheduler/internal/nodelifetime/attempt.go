@@ -19,17 +19,33 @@ const attemptKey fwk.StateKey = Name
 // attempt is one try at placing one pod. Every node is judged at the same instant.
 type attempt struct {
 	kube.Stay
-	now     time.Time
-	longest func() (time.Time, bool)
+	state    fwk.CycleState
+	now      time.Time
+	nowMilli int64
+	longest  func() (time.Time, bool)
 
 	firstRejection sync.Once
-	reason         string
+	reason         []string
 }
 
 // Clone shares the attempt: nothing in it depends on the pods that preemption adds or removes.
 func (a *attempt) Clone() fwk.StateData { return a }
 
-func readAttempt(state fwk.CycleState) (*attempt, error) {
+// startAttempt's instant is a whole millisecond, as stamps are, so that times and stamps give the same answers.
+func (p *plugin) startAttempt(state fwk.CycleState, pod *corev1.Pod) *attempt {
+	now := time.Now().UnixMilli()
+	a := &attempt{Stay: kube.PodStay(pod, p.maxWait), state: state, now: time.UnixMilli(now), nowMilli: now}
+	state.Write(attemptKey, a)
+	p.latest.Store(a)
+	return a
+}
+
+// readAttempt is called for each node, and reading the state would be most of the plugin's cost.
+// Only preemption, which clones the state, and PostBind, which runs beside later attempts, need to.
+func (p *plugin) readAttempt(state fwk.CycleState) (*attempt, error) {
+	if a := p.latest.Load(); a != nil && a.state == state {
+		return a, nil
+	}
 	data, err := state.Read(attemptKey)
 	if err != nil {
 		return nil, fmt.Errorf("%s did not run at preFilter; enable it under multiPoint: %w", Name, err)
@@ -40,7 +56,10 @@ func readAttempt(state fwk.CycleState) (*attempt, error) {
 type probeKey struct{}
 
 // probing reports whether Filter was called by longestWithRoom, which asks only the other filters.
-func probing(ctx context.Context) bool { return ctx.Value(probeKey{}) != nil }
+// That cannot be while the pod waits, which spares most refusals the search of the context.
+func (a *attempt) probing(ctx context.Context) bool {
+	return !a.Waits(a.now) && ctx.Value(probeKey{}) != nil
+}
 
 // longestWithRoom returns a function that finds, once, the due-at of the longest-lived node
 // that the other filters accept. Any that the pod fits will do in its place, since that too rules out

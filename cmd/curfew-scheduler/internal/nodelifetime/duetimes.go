@@ -1,6 +1,7 @@
 package nodelifetime
 
 import (
+	"math"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,6 +22,16 @@ func (s stamp) time() time.Time {
 		return time.Time{}
 	}
 	return time.UnixMilli(int64(-2 - s))
+}
+
+// left is the time from now, in Unix milliseconds, to the due-at. It saturates like Time.Sub, which costs more than the rule that it feeds.
+func (s stamp) left(now int64) time.Duration {
+	const limit = math.MaxInt64 / int64(time.Millisecond)
+	ms := int64(-2-s) - now
+	if s == -1 || ms > limit {
+		return math.MaxInt64
+	}
+	return time.Duration(max(ms, -limit)) * time.Millisecond
 }
 
 // stampOf is right, though slow, for a Node that stampNodes has not seen.

@@ -1,7 +1,9 @@
 package nodelifetime
 
 import (
+	"math"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +20,15 @@ func TestAStampGivesBackTheDueAt(t *testing.T) {
 		node.Annotations = nil
 		if got := stampOf(node).time(); !got.Equal(want) {
 			t.Errorf("%q comes back as %s, want %s", text, got, want)
+		}
+		for _, now := range []time.Time{time.UnixMilli(0), time.Date(2027, 1, 5, 6, 0, 0, 1e6, time.UTC)} {
+			wantLeft := want.Sub(now)
+			if want.IsZero() {
+				wantLeft = math.MaxInt64
+			}
+			if got := stampOf(node).left(now.UnixMilli()); got != wantLeft {
+				t.Errorf("at %s, %q leaves %s, want %s", now, text, got, wantLeft)
+			}
 		}
 	}
 }

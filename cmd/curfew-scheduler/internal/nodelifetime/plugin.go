@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -25,6 +26,7 @@ type plugin struct {
 	handle     fwk.Handle
 	maxWait    time.Duration
 	alarms     *alarms
+	latest     atomic.Pointer[attempt]
 	rejections prometheus.Counter
 	fallbacks  prometheus.Counter
 }
@@ -59,8 +61,7 @@ func New(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugi
 func (*plugin) Name() string { return Name }
 
 func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
-	a := &attempt{Stay: kube.PodStay(pod, p.maxWait), now: time.Now()}
-	state.Write(attemptKey, a)
+	a := p.startAttempt(state, pod)
 	for _, err := range a.Ignored {
 		p.warn(pod, "UnreadableRuntime", "Ignoring a run time: "+err.Error())
 	}
@@ -74,43 +75,41 @@ func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev
 func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 
 func (p *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node fwk.NodeInfo) *fwk.Status {
-	a, err := readAttempt(state)
+	a, err := p.readAttempt(state)
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
-	dueAt := stampOf(node.Node()).time()
-	if a.Fits(dueAt, a.now) || probing(ctx) || a.Admits(dueAt, a.now, a.longest) {
+	due := stampOf(node.Node())
+	if a.FitsIn(due.left(a.nowMilli)) || a.probing(ctx) || a.Admits(due.time(), a.now, a.longest) {
 		return nil
 	}
 	a.firstRejection.Do(func() {
 		// The reason names no node's own time, so that the scheduler can count nodes by it.
-		a.reason = fmt.Sprintf("node(s) are due for retirement before the pod would finish (it needs %s, by %s; from %s it takes the longest-lived node)",
-			lifecycle.FormatDuration(a.Runtime), a.Source, lifecycle.FormatTime(a.WaitUntil))
+		a.reason = []string{fmt.Sprintf("node(s) are due for retirement before the pod would finish (it needs %s, by %s; from %s it takes the longest-lived node)",
+			lifecycle.FormatDuration(a.Runtime), a.Source, lifecycle.FormatTime(a.WaitUntil))}
 		if a.Waits(a.now) {
 			p.alarms.set(pod, a.WaitUntil)
 		}
 	})
 	p.rejections.Inc()
 	// Unresolvable, because preempting a node's pods does not lengthen its life.
-	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, a.reason)
+	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, a.reason...)
 }
 
-// Score only passes on the node's due-at. NormalizeScore ranks them all in one loop, which reads the attempt once.
-func (*plugin) Score(_ context.Context, _ fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
-	return int64(stampOf(node.Node())), nil
+func (p *plugin) Score(_ context.Context, state fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
+	a, err := p.readAttempt(state)
+	if err != nil {
+		return 0, fwk.AsStatus(err)
+	}
+	return a.MeritIn(stampOf(node.Node()).left(a.nowMilli)), nil
 }
 
 func (p *plugin) ScoreExtensions() fwk.ScoreExtensions { return p }
 
-func (*plugin) NormalizeScore(_ context.Context, state fwk.CycleState, _ *corev1.Pod, scores fwk.NodeScoreList) *fwk.Status {
-	a, err := readAttempt(state)
-	if err != nil {
-		return fwk.AsStatus(err)
-	}
+func (*plugin) NormalizeScore(_ context.Context, _ fwk.CycleState, _ *corev1.Pod, scores fwk.NodeScoreList) *fwk.Status {
 	worst, best := int64(math.MaxInt64), int64(math.MinInt64)
-	for i := range scores {
-		merit := a.Merit(stamp(scores[i].Score).time(), a.now)
-		scores[i].Score, worst, best = merit, min(worst, merit), max(best, merit)
+	for _, merit := range scores {
+		worst, best = min(worst, merit.Score), max(best, merit.Score)
 	}
 	for i := range scores {
 		scores[i].Score = lifecycle.PlacementScore(scores[i].Score, worst, best)
@@ -120,7 +119,7 @@ func (*plugin) NormalizeScore(_ context.Context, state fwk.CycleState, _ *corev1
 
 // PostBind reports a fallback. Only now is it certain where the pod went.
 func (p *plugin) PostBind(_ context.Context, state fwk.CycleState, pod *corev1.Pod, nodeName string) {
-	a, err := readAttempt(state)
+	a, err := p.readAttempt(state)
 	if err != nil || a.Waits(a.now) {
 		return
 	}
