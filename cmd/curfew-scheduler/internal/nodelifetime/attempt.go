@@ -19,10 +19,9 @@ const attemptKey fwk.StateKey = Name
 // attempt is one try at placing one pod. Every node is judged at the same instant.
 type attempt struct {
 	kube.Stay
-	state    fwk.CycleState
-	now      time.Time
-	nowMilli int64
-	longest  func() (time.Time, bool)
+	state   fwk.CycleState
+	now     time.Time
+	longest func() (time.Time, bool)
 
 	firstRejection sync.Once
 	reason         []string
@@ -33,8 +32,7 @@ func (a *attempt) Clone() fwk.StateData { return a }
 
 // startAttempt's instant is a whole millisecond, as stamps are, so that times and stamps give the same answers.
 func (p *plugin) startAttempt(state fwk.CycleState, pod *corev1.Pod) *attempt {
-	now := time.Now().UnixMilli()
-	a := &attempt{Stay: kube.PodStay(pod, p.maxWait), state: state, now: time.UnixMilli(now), nowMilli: now}
+	a := &attempt{Stay: kube.PodStay(pod, p.maxWait), state: state, now: time.Now().Truncate(time.Millisecond)}
 	state.Write(attemptKey, a)
 	p.latest.Store(a)
 	return a

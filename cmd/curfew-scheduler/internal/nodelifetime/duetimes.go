@@ -24,10 +24,10 @@ func (s stamp) time() time.Time {
 	return time.UnixMilli(int64(-2 - s))
 }
 
-// left is the time from now, in Unix milliseconds, to the due-at. It saturates like Time.Sub, which costs more than the rule that it feeds.
-func (s stamp) left(now int64) time.Duration {
+// left is the time from now to the due-at, in whole milliseconds. It saturates like Time.Sub, which costs more than the rule that it feeds.
+func (s stamp) left(now time.Time) time.Duration {
 	const limit = math.MaxInt64 / int64(time.Millisecond)
-	ms := int64(-2-s) - now
+	ms := int64(-2-s) - now.UnixMilli()
 	if s == -1 || ms > limit {
 		return math.MaxInt64
 	}

@@ -26,7 +26,7 @@ func TestAStampGivesBackTheDueAt(t *testing.T) {
 			if want.IsZero() {
 				wantLeft = math.MaxInt64
 			}
-			if got := stampOf(node).left(now.UnixMilli()); got != wantLeft {
+			if got := stampOf(node).left(now); got != wantLeft {
 				t.Errorf("at %s, %q leaves %s, want %s", now, text, got, wantLeft)
 			}
 		}

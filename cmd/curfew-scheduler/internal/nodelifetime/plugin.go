@@ -80,7 +80,7 @@ func (p *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.P
 		return fwk.AsStatus(err)
 	}
 	due := stampOf(node.Node())
-	if a.FitsIn(due.left(a.nowMilli)) || a.probing(ctx) || a.Admits(due.time(), a.now, a.longest) {
+	if a.FitsIn(due.left(a.now)) || a.probing(ctx) || a.Admits(due.time(), a.now, a.longest) {
 		return nil
 	}
 	a.firstRejection.Do(func() {
@@ -101,7 +101,7 @@ func (p *plugin) Score(_ context.Context, state fwk.CycleState, _ *corev1.Pod, n
 	if err != nil {
 		return 0, fwk.AsStatus(err)
 	}
-	return a.MeritIn(stampOf(node.Node()).left(a.nowMilli)), nil
+	return a.MeritIn(stampOf(node.Node()).left(a.now)), nil
 }
 
 func (p *plugin) ScoreExtensions() fwk.ScoreExtensions { return p }
