@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -83,17 +84,36 @@ func (s *scene) untouched() {
 	s.stays("the node and its pods are left alone", func() bool { return s.open() && len(s.removals("")) == before })
 }
 
-// metric is -1 for a series that is not there.
+// metric waits until a series is there, and reads it once. The series follow the Node and the
+// Events a moment later, so a value that has only just changed needs shows.
 func (s *scene) metric(name string, labels ...string) float64 {
-	metrics, err := lab.Scrape(s.ctx, s.addr)
-	if err != nil {
-		return -1
-	}
-	value, err := metrics.Value(name, labels...)
-	if err != nil {
-		return -1
-	}
-	return value
+	s.Helper()
+	return s.showsIn(math.Inf(-1), math.Inf(1), name, labels...)
+}
+
+func (s *scene) shows(want float64, name string, labels ...string) {
+	s.Helper()
+	s.showsIn(want, want, name, labels...)
+}
+
+func (s *scene) showsAtLeast(least float64, name string, labels ...string) {
+	s.Helper()
+	s.showsIn(least, math.Inf(1), name, labels...)
+}
+
+func (s *scene) showsIn(least, most float64, name string, labels ...string) (got float64) {
+	s.Helper()
+	lab.Eventually(s, fmt.Sprintf("%s%v is %v to %v", name, labels, least, most), func() error {
+		metrics, err := lab.Scrape(s.ctx, s.addr)
+		if err != nil {
+			return err
+		}
+		if got, err = metrics.Value(name, labels...); err == nil && (got < least || got > most) {
+			return fmt.Errorf("it is %v", got)
+		}
+		return err
+	})
+	return got
 }
 
 func (s *scene) events(object, reason string) []corev1.Event {

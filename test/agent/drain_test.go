@@ -22,7 +22,7 @@ func TestNodeIsDrainedWhenItsProtectedJobEnds(t *testing.T) {
 	s.finishJob()
 	s.phase("Drained")
 	s.expect("the job was left alone", len(s.removals("")) == 0)
-	s.expect("the drain was timed", s.metric("curfew_drain_duration_seconds_count") == 1)
+	s.shows(1, "curfew_drain_duration_seconds_count")
 	s.waitsFor("removal")
 }
 
@@ -67,7 +67,7 @@ func TestEveryBlockerHoldsUntilItsForceTime(t *testing.T) {
 	s.expect("an unreadable value is reported, as text", strings.Contains(message, "cannot be read") && !strings.Contains(message, "\x1b"))
 	s.phase("Drained")
 	s.event(s.name, "Forcing")
-	s.expect("forces are counted", s.metric("curfew_evictions_total", "result=forced") >= 8)
+	s.showsAtLeast(8, "curfew_evictions_total", "result=forced")
 }
 
 func TestForcedPodIsMarkedAndAStuckOneIsNamed(t *testing.T) {
@@ -149,12 +149,12 @@ func TestBudgetThatReopensGetsOneEvictionEachTime(t *testing.T) {
 	s.budget("web", "web", 0)
 	s.expire()
 	s.start()
-	s.until("all are blocked", func() bool { return s.metric("curfew_node_blocking_pods", "reason=pdb") == pods })
+	s.shows(pods, "curfew_node_blocking_pods", "reason=pdb")
 	s.waitsFor("PodDisruptionBudget web")
 	s.stays("a closed budget is not polled", func() bool { return len(s.removals("")) == pods })
 	for i := 1; i <= pods; i++ {
 		s.allow("web", 1)
-		s.until("one more pod leaves", func() bool { return s.metric("curfew_evictions_total", "result=evicted") == float64(i) })
+		s.shows(float64(i), "curfew_evictions_total", "result=evicted")
 	}
 	s.phase("Drained")
 	// A slow machine may reach the backstop, which offers every pod once more.

@@ -47,7 +47,7 @@ func TestDriftWaitsForBlockersUntilExpiry(t *testing.T) {
 	s.waitsFor(s.name+"/job", "PodDisruptionBudget replica")
 	s.untouched()
 	s.finishJob()
-	s.until("a finished pod no longer blocks", func() bool { return s.metric("curfew_node_blocking_pods", "reason=annotation") == 0 })
+	s.shows(0, "curfew_node_blocking_pods", "reason=annotation")
 	s.untouched()
 	s.expect("it is Due", s.note(api.AnnotationPhase) == "Due" && s.note(api.AnnotationReason) == "Drifted")
 

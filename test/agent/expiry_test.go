@@ -24,7 +24,7 @@ func TestFirstInstallOnlyReportsAgesAndThenRests(t *testing.T) {
 	s.untouched()
 
 	s.policy()
-	s.until("the series name the policy", func() bool { return s.metric("curfew_node_age_seconds", "policy="+s.name) > 0 })
+	s.showsAtLeast(1, "curfew_node_age_seconds", "policy="+s.name)
 	s.untouched()
 
 	requests := len(s.proxy.Requests())
@@ -66,12 +66,11 @@ func TestNodeIsCordonedAtExpiryThoughItCannotBeDrained(t *testing.T) {
 	// Without a TGP the pod is named and never forced, and the overdue seconds rise, across a restart too.
 	s.waitsFor(s.name+"/cron", api.KarpenterDoNotDisrupt, "never forced")
 	s.event("cron", "BlocksDrain")
-	s.expect("it counts as blocking", s.metric("curfew_node_blocking_pods", "reason=annotation") == 1)
-	s.until("overdue seconds rise", func() bool { return s.metric(overdue) > 3 })
+	s.shows(1, "curfew_node_blocking_pods", "reason=annotation")
+	s.showsAtLeast(3, overdue)
 	before := s.metric(overdue)
 	s.agent.Kill()
 	s.start()
-	s.until("the series are back", func() bool { return s.metric(overdue) >= 0 })
 	s.expect("the counter has not fallen", s.metric(overdue) >= before)
 	s.expect("the pod was never touched", len(s.removals("cron")) == 0 && s.note(api.AnnotationDeadline) == "")
 

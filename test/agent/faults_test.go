@@ -111,7 +111,7 @@ func TestMissingRightToEvictIsNamed(t *testing.T) {
 	role(seePods)
 	s.waitsFor("lacks the right to create pods/eviction")
 	s.expect("the Event names the right", strings.Contains(s.event(s.name, "DrainFailing").Message, "create pods/eviction"))
-	s.expect("it is counted", s.metric("curfew_evictions_total", "result=error") > 0)
+	s.showsAtLeast(1, "curfew_evictions_total", "result=error")
 	role(seePods + `{apiGroups: [""], resources: [pods/eviction], verbs: [create]},`)
 	s.phase("Drained")
 	s.expect("it was said once", strings.Count(s.agent.Log(), "the right to list and watch pods") == 1)
@@ -219,7 +219,8 @@ func TestNewNodeUnderTheSameNameInheritsNothing(t *testing.T) {
 	fresh.Labels, fresh.Annotations, fresh.Spec = old.Labels, old.Annotations, corev1.NodeSpec{Unschedulable: true, Taints: old.Spec.Taints}
 	s.must(cluster.Kubelet.Register(s.ctx, fresh))
 	s.phase("Active")
-	s.expect("it is new and in service", s.open() && s.time(api.AnnotationBornAt).Equal(s.node().CreationTimestamp.Time) && s.metric(overdue) == 0)
+	s.expect("it is new and in service", s.open() && s.time(api.AnnotationBornAt).Equal(s.node().CreationTimestamp.Time))
+	s.shows(0, overdue)
 
 	// Another machine takes the Node object over.
 	s.must(cluster.Kubelet.PatchStatus(s.ctx, s.name, `{"nodeInfo": {"systemUUID": "first"}}`))

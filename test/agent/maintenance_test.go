@@ -57,7 +57,7 @@ func TestOneEventDrainsWebAndOnlyNotifiesKafka(t *testing.T) {
 			s.unlimit(pool)
 			s.start(flags...)
 			s.event(s.name, "MaintenanceNotice")
-			s.expect("the time is a series", s.metric("curfew_node_maintenance_timestamp_seconds", "kind=scheduled") == float64(stop.Unix()))
+			s.shows(float64(stop.Unix()), "curfew_node_maintenance_timestamp_seconds", "kind=scheduled")
 
 			if pool == "kafka" {
 				s.untouched()
@@ -66,7 +66,7 @@ func TestOneEventDrainsWebAndOnlyNotifiesKafka(t *testing.T) {
 			s.phase("Drained")
 			s.agent.Kill()
 			s.start(flags...)
-			s.until("the agent is back", func() bool { return s.metric("curfew_node_phase", "phase=Drained") == 1 })
+			s.shows(1, "curfew_node_phase", "phase=Drained")
 			s.stays("a notice that is read again is not reported again", func() bool { return len(s.events(s.name, "MaintenanceNotice")) == 1 })
 
 			if pool == "web" {
@@ -110,7 +110,7 @@ func TestGarbledNoticeFileCancelsNothing(t *testing.T) {
 	s.event(s.name, "UnreadableSource")
 	s.agent.Kill()
 	s.start("--signal-dir", dir)
-	s.until("the next agent has the problem too", func() bool { return s.metric("curfew_node_problem", "kind=UnreadableSource") == 1 })
+	s.shows(1, "curfew_node_problem", "kind=UnreadableSource")
 	s.stays("the node stays cordoned, with its pods", func() bool { return s.cordoned() && len(s.removals("")) == 0 })
 	s.must(os.Remove(file))
 	s.until("removing the file returns the node to service", s.open)
