@@ -63,6 +63,7 @@ type Fault struct {
 	Hang      bool          // never answer; the request ends when the client gives up
 	Refuse    int           // answer with this status code, without asking the API server
 	LoseReply bool          // let the API server act, then break the request off
+	Meanwhile func()        // runs after the API server has acted, and before the client hears of it
 	ClockSkew time.Duration // add this to the reply's Date header; negative makes the client's clock look fast
 }
 
@@ -177,6 +178,9 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, fault Fault) {
 		FlushInterval: -1,
 		ErrorLog:      quiet,
 		ModifyResponse: func(reply *http.Response) error {
+			if fault.Meanwhile != nil {
+				fault.Meanwhile()
+			}
 			if fault.LoseReply {
 				return context.Canceled
 			}

@@ -55,7 +55,7 @@ func (m *Mirror[T, V]) list(ctx context.Context) (string, error) {
 		}
 		if options.Continue = listMeta.GetContinue(); options.Continue == "" {
 			m.mu.Lock()
-			m.items = items
+			m.items, m.pruned = items, listMeta.GetResourceVersion()
 			m.mu.Unlock()
 			return listMeta.GetResourceVersion(), nil
 		}
@@ -94,7 +94,7 @@ func (m *Mirror[T, V]) watch(ctx context.Context, version string) (string, error
 			m.remove(obj)
 		default:
 			version = obj.GetResourceVersion()
-			m.put(obj, true)
+			m.put(obj, fromWatch)
 		}
 	}
 	if time.Since(began) < span-time.Second || ctx.Err() != nil {

@@ -45,7 +45,9 @@ type Mirror[T Object, V any] struct {
 
 	mu    sync.RWMutex
 	items map[string]item[V]
-	err   error
+	// pruned is the version of the last list or deletion. An object that is older, and is not here, is gone.
+	pruned string
+	err    error
 	// synced is closed, and replaced, each time that the mirror comes into sync.
 	synced chan struct{}
 }
@@ -88,16 +90,25 @@ func (m *Mirror[T, V]) Get(key string) (V, bool) {
 
 // Wrote takes the reply to an update, so that the writer never acts on an older view than its own
 // write. It adds no object, which might have been deleted since.
-func (m *Mirror[T, V]) Wrote(obj T) { m.put(obj, false) }
+func (m *Mirror[T, V]) Wrote(obj T) { m.put(obj, fromUpdate) }
 
-// Created is Wrote for the reply to a create.
-func (m *Mirror[T, V]) Created(obj T) { m.put(obj, true) }
+// Created is Wrote for the reply to a create. It adds the object, unless the watch has already seen it go.
+func (m *Mirror[T, V]) Created(obj T) { m.put(obj, fromCreate) }
 
-func (m *Mirror[T, V]) put(obj T, add bool) {
+type origin int
+
+const (
+	fromWatch origin = iota
+	fromCreate
+	fromUpdate
+)
+
+func (m *Mirror[T, V]) put(obj T, from origin) {
 	key, it := m.convert(obj)
 	m.mu.Lock()
 	old, found := m.items[key]
-	keep := found && newer(it.version, old.version) || !found && add && m.items != nil
+	add := from == fromWatch || from == fromCreate && m.items != nil && !newer(m.pruned, it.version)
+	keep := found && newer(it.version, old.version) || !found && add
 	if keep {
 		m.items[key] = it
 	}
@@ -113,6 +124,7 @@ func (m *Mirror[T, V]) remove(obj T) {
 	if !newer(m.items[key].version, obj.GetResourceVersion()) {
 		delete(m.items, key)
 	}
+	m.pruned = obj.GetResourceVersion()
 	m.mu.Unlock()
 	m.config.Changed()
 }

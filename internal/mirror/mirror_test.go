@@ -130,6 +130,21 @@ func TestOwnWriteIsNotUndoneByAnOlderEvent(t *testing.T) {
 	})
 }
 
+func TestLateReplyToACreateBringsNothingBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, _, w := start(t)
+		m.Created(node("gone-before-the-list", "7"))
+		w.Add(node("c", "10"))
+		w.Delete(node("c", "11"))
+		synctest.Wait()
+		m.Created(node("c", "10"))
+		expect(t, m, nil, "a@8", "b@9")
+
+		m.Created(node("c", "12"))
+		expect(t, m, nil, "a@8", "b@9", "c@12")
+	})
+}
+
 func TestSteadyMirrorsComeBackSpreadOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const fleet = 1000

@@ -26,6 +26,7 @@ func TestInstallation(t *testing.T) {
 		{"at rest it only watches and renews its lease", restsQuietly},
 		{"provisioners may be installed later", findsProvisionersLater},
 		{"Machines may be in a management cluster", usesAManagementCluster},
+		{"a pool that is deleted before the reply to its create comes back", recreatesAPool},
 		{"a new leader carries on", carriesOn},
 		{"a node is cordoned at its expiry, and no sooner, though the leader has just stalled", cordonsAtExpiry},
 		{"a thawed leader writes nothing", thawsDeposed},
@@ -165,6 +166,28 @@ func usesAManagementCluster(s *site) {
 	proxy.Restore()
 	s.await("its Machine is deleted there", management.deleting(machines, "default/managed-ours"))
 	lab.Must(s.t, all([]check{management.intact(machines, "default/managed-theirs"), s.intact(nodes, "managed-0")})())
+}
+
+func recreatesAPool(s *site) {
+	r := s.leader()
+	var once sync.Once
+	deleted := make(chan struct{})
+	r.proxy.SetHook(func(req lab.Request) (fault lab.Fault) {
+		if req.Resource == api.Pools && req.Verb == "create" && bytes.Contains(req.Body, []byte(`"fleeting"`)) {
+			once.Do(func() {
+				fault.Meanwhile = func() {
+					if _, err := s.Kubectl(s.t.Context(), "delete", "curfewpool", "fleeting"); err != nil {
+						s.t.Error(err)
+					}
+					time.Sleep(time.Second) // for the coordinator's watch to show it
+					close(deleted)
+				}
+			})
+		}
+		return fault
+	})
+	s.policy("fleeting", ``)
+	s.await("it comes back", closed(deleted), s.has(pools, "fleeting", ".status.nodes", "0"))
 }
 
 func carriesOn(s *site) {
