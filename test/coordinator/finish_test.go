@@ -78,10 +78,12 @@ func TestHostsRebootOneAtATime(t *testing.T) {
 		s.agent(name, "--signal-dir", dirs[i])
 	}
 	s.await("the agents have started", s.phases(names, "Active"))
-	for _, name := range names {
-		s.retire(name)
-	}
 	s.example("reboot.yaml")
+	// One by one, because the queue goes by the second in which each agent sees the request.
+	for i, phase := range []string{"Draining|Drained", "Due"} {
+		s.retire(names[i])
+		s.await("it takes its place", s.phase(names[i], phase))
+	}
 	signalled := func(i int) check {
 		return func() error {
 			_, err := os.Stat(filepath.Join(dirs[i], "drained"))

@@ -116,11 +116,15 @@ func TestAFreezeEndsByTheClockAlone(t *testing.T) {
 
 func TestRotationStallsWhileReplacementsDoNotBoot(t *testing.T) {
 	s := sharedSite(t)
-	names := s.fleet("stall", 3, annotated(api.AnnotationDrifted, "a new image"))
+	names := s.fleet("stall", 3)
 	s.pod("stall-old", "stall", "stall-0", protected)
 	s.await("the agents have started", s.phases(names, "Active"))
 	s.policy("stall", `drift: {whenBlocked: Drain}, maxCordoned: 2, budgets: [{nodes: 1}], finish: {action: Delete}`)
-	s.await("the first drains", s.phase("stall-0", "Draining"))
+	// One by one, because the queue goes by the second in which each agent sees the drift.
+	for i, phase := range []string{"Draining", waiting, waiting} {
+		s.annotate(names[i], api.AnnotationDrifted, "a new image")
+		s.await("it takes its place", s.phase(names[i], phase))
+	}
 	s.pod("stall-new", "stall", "", nil)
 	s.register("stall-replacement", "stall", func(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionFalse })
 	s.deletePod("stall-old")
