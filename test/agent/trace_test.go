@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"curfew.dev/curfew/internal/lab"
 	"curfew.dev/curfew/internal/otlptest"
 	"curfew.dev/curfew/lifecycle/api"
 )
@@ -19,7 +20,8 @@ func TestRetirementIsOneTraceAcrossARestart(t *testing.T) {
 	collector := otlptest.Start(t)
 	s.env = []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + collector.URL}
 	s.pod("web", nil)
-	s.pod("job", protected)
+	// A pod that went at once could take the node from Draining straight to Drained.
+	s.pod("job", map[string]string{api.KarpenterDoNotDisrupt: "true", lab.AnnotationShutdown: lab.ShutdownGrace})
 	s.expire("mode: Cordon", "maxCordoned: 100%")
 	s.start()
 	s.phase("Cordoned")

@@ -97,6 +97,18 @@ func waitsToBeInstalled(s *site) {
 	s.await("it recovers", s.ready(r), s.condition(policies, "first", api.ConditionValid, "True"))
 }
 
+// awaitRest waits until the coordinator has stopped planning, and returns how many plans it made.
+func (s *site) awaitRest() (plans float64) {
+	s.t.Helper()
+	s.await("it has stopped planning", func() (err error) {
+		if plans, err = s.value(s.addr, "curfew_coordinator_plans_total"); err != nil {
+			return err
+		}
+		return lab.Holds(s.t.Context(), 3*time.Second, "no plan is made", s.metric(plans, "curfew_coordinator_plans_total"))
+	})
+	return plans
+}
+
 func restsQuietly(s *site) {
 	s.join("rest-0", "rest")
 	s.policy("rest", `minAge: 1d, expireAfter: 2d`)
@@ -109,13 +121,7 @@ func restsQuietly(s *site) {
 		s.t.Error("the standby shows a leader's series")
 	}
 
-	var plans float64
-	s.await("it has stopped planning", func() error {
-		if plans, err = s.value(leader.addr, "curfew_coordinator_plans_total"); err != nil {
-			return err
-		}
-		return lab.Holds(s.t.Context(), 3*time.Second, "no plan is made", s.metric(plans, "curfew_coordinator_plans_total"))
-	})
+	plans := s.awaitRest()
 	since := time.Now()
 	s.pod("rest-pending", "rest", "", nil)
 	s.stays("kubelets' reports and pending pods cause no plan", func() error {
@@ -241,6 +247,8 @@ func thawsDeposed(s *site) {
 	old := s.leader(shortLease...)
 	s.policy("frozen", `minAge: 1d`)
 	s.await("it has settled", s.has(pools, "frozen", ".status.nodes", "0"), s.condition(policies, "frozen", api.ConditionValid, "True"))
+	// A write that is already on its way is TestALateWriteOfADeposedLeader's case.
+	s.awaitRest()
 	old.Freeze()
 	// A successor that has the lease but cannot write leaves the old leader something to do.
 	proxy, err := s.NewProxy(s.kubeconfig(coordinatorAccount))

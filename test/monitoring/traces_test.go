@@ -64,7 +64,8 @@ func TestOneTraceSurvivesACrash(t *testing.T) {
 	receiver := otlptest.Start(t)
 	addOldNode(t, node, node)
 	addPod(t, "traced-free", node, nil)
-	addPod(t, "traced-protected", node, map[string]string{"curfew.dev/do-not-disrupt": "true"})
+	// A pod that went at once could take the node from Draining straight to Drained.
+	addPod(t, "traced-protected", node, map[string]string{"curfew.dev/do-not-disrupt": "true", lab.AnnotationShutdown: lab.ShutdownGrace})
 	expireAlone(t, node, "1h")
 
 	first := runTracedAgent(t, node, receiver.URL)
