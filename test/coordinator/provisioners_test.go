@@ -48,6 +48,7 @@ func TestAPauseHoldsProvisionersOffAndRestoresWhatWasThere(t *testing.T) {
 	s.register("zoned-mine", "zoned", labelled(zone, "b"), annotated(api.KarpenterDoNotDisrupt, "true"), machineNode("ours", "zoned-mine"))
 	s.register("zoned-refuses", "zoned", labelled(zone, "b"), annotated(api.AutoscalerScaleDownDisabled, "false"))
 	s.register("zoned-a", "zoned", labelled(zone, "a"))
+	s.known("zoned", 4)
 
 	s.example("pause.yaml")
 	const pause = "zone-b-outage"

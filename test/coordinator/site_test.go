@@ -52,6 +52,14 @@ func (s *site) policy(name, spec string) {
 	s.apply(`{apiVersion: curfew.dev/v1alpha1, kind: CurfewPolicy, metadata: {name: %s}, spec: {selector: {matchLabels: {pool: %[1]s}}, %s}}`, name, spec)
 }
 
+// known waits until the coordinator has seen a pool's nodes, under a policy that retires none.
+// Each kind has its own watch, so a later policy or pause could otherwise reach it first.
+func (s *site) known(pool string, size int) {
+	s.t.Helper()
+	s.policy(pool, ``)
+	s.await("the coordinator knows the nodes", s.metric(float64(size), "curfew_pool_nodes", "policy="+pool))
+}
+
 // pause pauses the nodes of a pool.
 func (s *site) pause(name, pool string) {
 	s.t.Helper()

@@ -209,6 +209,7 @@ func TestNoTurnIsGrantedInAnOutage(t *testing.T) {
 	for i := range 3 {
 		s.register(fmt.Sprint("outage-", i), "outage", func(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionUnknown })
 	}
+	s.known("outage", 4)
 	s.policy("outage", `expireAfter: 1d, budgets: [{nodes: 10}]`)
 	s.await("the pool stalls", s.metric(1, "curfew_pool_stalled", "policy=outage", "cause=Outage"), s.phase("outage-due", waiting),
 		s.turns("outage", ""))
