@@ -86,9 +86,9 @@ func (s *scene) untouched() {
 
 // metric waits until a series is there, and reads it once. The series follow the Node and the
 // Events a moment later, so a value that has only just changed needs shows.
-func (s *scene) metric(name string, labels ...string) float64 {
+func (s *scene) metric(name string) float64 {
 	s.Helper()
-	return s.showsIn(math.Inf(-1), math.Inf(1), name, labels...)
+	return s.showsIn(math.Inf(-1), math.Inf(1), name)
 }
 
 func (s *scene) shows(want float64, name string, labels ...string) {
