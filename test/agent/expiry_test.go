@@ -67,7 +67,7 @@ func TestNodeIsCordonedAtExpiryThoughItCannotBeDrained(t *testing.T) {
 	s.waitsFor(s.name+"/cron", api.KarpenterDoNotDisrupt, "never forced")
 	s.event("cron", "BlocksDrain")
 	s.shows(1, "curfew_node_blocking_pods", "reason=annotation")
-	s.showsAtLeast(3, overdue)
+	s.until("overdue seconds rise", func() bool { return s.metric(overdue) > 3 })
 	before := s.metric(overdue)
 	s.agent.Kill()
 	s.start()
