@@ -32,6 +32,24 @@ func Scrape(ctx context.Context, addr string) (Metrics, error) {
 	return ParseMetrics(text)
 }
 
+// Metric scrapes addr for one value. See [Metrics.Value].
+func Metric(ctx context.Context, addr, name string, labels ...string) (float64, error) {
+	page, err := Scrape(ctx, addr)
+	if err != nil {
+		return 0, err
+	}
+	return page.Value(name, labels...)
+}
+
+// MetricIn is Metric, with an error for a value that is not from least to most.
+func MetricIn(ctx context.Context, addr string, least, most float64, name string, labels ...string) (float64, error) {
+	got, err := Metric(ctx, addr, name, labels...)
+	if err == nil && (got < least || got > most) {
+		err = fmt.Errorf("%s%v is %v, want %v to %v", name, labels, got, least, most)
+	}
+	return got, err
+}
+
 // Get returns the body at url. Any status but 200 is an error that quotes the body.
 func Get(ctx context.Context, url string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, Patience/3)

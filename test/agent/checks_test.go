@@ -103,14 +103,8 @@ func (s *scene) showsAtLeast(least float64, name string, labels ...string) {
 
 func (s *scene) showsIn(least, most float64, name string, labels ...string) (got float64) {
 	s.Helper()
-	lab.Eventually(s, fmt.Sprintf("%s%v is %v to %v", name, labels, least, most), func() error {
-		metrics, err := lab.Scrape(s.ctx, s.addr)
-		if err != nil {
-			return err
-		}
-		if got, err = metrics.Value(name, labels...); err == nil && (got < least || got > most) {
-			return fmt.Errorf("it is %v", got)
-		}
+	lab.Eventually(s, "the agent shows "+name, func() (err error) {
+		got, err = lab.MetricIn(s.ctx, s.addr, least, most, name, labels...)
 		return err
 	})
 	return got

@@ -144,11 +144,7 @@ func (s *site) warned(node, reason string) check {
 }
 
 func (s *site) value(addr, name string, labels ...string) (float64, error) {
-	page, err := lab.Scrape(s.t.Context(), addr)
-	if err != nil {
-		return 0, err
-	}
-	return page.Value(name, labels...)
+	return lab.Metric(s.t.Context(), addr, name, labels...)
 }
 
 func (s *site) metric(want float64, name string, labels ...string) check {
@@ -158,10 +154,7 @@ func (s *site) metric(want float64, name string, labels ...string) check {
 func (s *site) metricIn(least, most float64, name string, labels ...string) check {
 	addr := s.addr
 	return func() error {
-		got, err := s.value(addr, name, labels...)
-		if err == nil && (got < least || got > most) {
-			return fmt.Errorf("%s%v is %v, want %v to %v", name, labels, got, least, most)
-		}
+		_, err := lab.MetricIn(s.t.Context(), addr, least, most, name, labels...)
 		return err
 	}
 }

@@ -151,11 +151,7 @@ func (p *Program) Ready(ctx context.Context) error {
 
 // Metric scrapes the program for one value.
 func (p *Program) Metric(ctx context.Context, name string, labels ...string) (float64, error) {
-	metrics, err := lab.Scrape(ctx, p.Addr)
-	if err != nil {
-		return 0, err
-	}
-	return metrics.Value(name, labels...)
+	return lab.Metric(ctx, p.Addr, name, labels...)
 }
 
 // Curfew is the administrator's client for one of curfew's resources.
