@@ -2,7 +2,6 @@ package checkup
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -22,7 +21,7 @@ func Idles(p *policy.Policy, now time.Time) []Idle {
 	held := map[int][]string{}
 	all := reasons(p)
 	for _, reason := range all {
-		if i := alwaysClosedBy(p, reason, now); i >= 0 {
+		if i := p.FrozenBy(reason, true, now); i >= 0 {
 			held[i] = append(held[i], string(reason))
 		}
 	}
@@ -61,31 +60,6 @@ func reasons(p *policy.Policy) []policy.Reason {
 		all = append(all, policy.Unhealthy)
 	}
 	return all
-}
-
-// alwaysClosedBy returns the index of a budget of 0, if such budgets cover every window for a year, or else -1.
-func alwaysClosedBy(p *policy.Policy, reason policy.Reason, now time.Time) int {
-	// A schedule may change every minute. One that leaves no gap in this many changes is taken to have none.
-	const mostChanges = 500
-	closes := func(b policy.Budget) bool {
-		return b.Nodes.N == 0 && (len(b.Reasons) == 0 || slices.Contains(b.Reasons, reason))
-	}
-	if i := slices.IndexFunc(p.Budgets, func(b policy.Budget) bool { return closes(b) && b.Schedule == nil }); i >= 0 {
-		return i
-	}
-	blamed, t, end := -1, p.NextWindow(now), now.AddDate(1, 0, 1)
-	for step := 0; step < mostChanges && !t.IsZero() && t.Before(end); step++ {
-		blamed = slices.IndexFunc(p.Budgets, func(b policy.Budget) bool { return closes(b) && b.Schedule.Active(t) })
-		if blamed < 0 {
-			return -1
-		}
-		// Nothing can start before this budget has ended.
-		freeze := policy.Policy{Budgets: p.Budgets[blamed : blamed+1]}
-		if t = freeze.NextChange(t); !t.IsZero() {
-			t = p.NextWindow(t)
-		}
-	}
-	return blamed
 }
 
 func (f *findings) policies(policies []*policy.Policy, now time.Time) {

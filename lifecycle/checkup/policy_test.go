@@ -22,12 +22,17 @@ func TestBudgetsThatNeverLetANodeStart(t *testing.T) {
 		`budgets: [{nodes: "0", schedule: "@daily", duration: 24h}]`: "leaves no time to start",
 		`budgets: [{nodes: "0", schedule: "0 0 * * *", duration: 12h}, {nodes: "0", schedule: "0 12 * * *", duration: 12h}]`: "leaves no time to start",
 		`budgets: [{nodes: "0", schedule: "0 0 * * *", duration: 6h}], windows: [{schedule: "0 1 * * sat", duration: 4h}]`:   "leaves no time to start",
+		`budgets: [{nodes: "0", schedule: "* * * * *", duration: 1m}]`:                                                       "leaves no time to start",
 
 		`budgets: [{nodes: "0", schedule: "0 0 * * *", duration: 6h}], windows: [{schedule: "0 1 * * sat", duration: 6h}]`: "",
 		`budgets: [{nodes: "0", schedule: "@daily", duration: 23h}]`:                                                       "",
 		`budgets: [{nodes: "0", schedule: "0 0 * 1-11 *", duration: 24h}]`:                                                 "",
 		`budgets: [{nodes: "0", reasons: [Drifted, Empty]}]`:                                                               "",
 		`budgets: [{nodes: 1%}]`: "",
+
+		// Each of these is followed for over a thousand spans before it lifts.
+		`budgets: [{nodes: "0", schedule: "0 * * 1-3 *", duration: 1h}]`:                                                           "",
+		`budgets: [{nodes: "0", schedule: "* * * * mon-sat", duration: 1m}, {nodes: "0", schedule: "0 1 * * sun", duration: 23h}]`: "",
 	} {
 		var obj api.CurfewPolicy
 		if err := yaml.Unmarshal([]byte("spec: {selector: {}, expireAfter: 30d, "+spec+"}"), &obj); err != nil {

@@ -11,10 +11,9 @@ import (
 
 // findStall tells a pool that waits as planned from one that needs a person. The turns have reported their own waits.
 func (p *pool) findStall() {
-	g := p.gate(p.guarded.Wait)
-	spent := p.spentForGood(g)
+	spent := p.spentForGood(p.gate(p.guarded.Wait))
 	// The first gives the stall its cause.
-	stalls := slices.Concat(p.guardStalls(), []node.Wait{p.Stall, spent, p.frozenForGood(g)}, p.stalls, p.memberStalls())
+	stalls := slices.Concat(p.guardStalls(), []node.Wait{p.Stall, spent, p.frozenForGood()}, p.stalls, p.memberStalls())
 
 	p.Stall = node.Wait{}
 	var texts []string
@@ -141,19 +140,26 @@ func (p *pool) fault(i int) node.Wait {
 	return p.overdue(n.UID, holdUp{Wait: wait}, "")
 }
 
-// frozenForGood returns a budget of 0 that holds a queued node and never lifts.
-func (p *pool) frozenForGood(g *gate) node.Wait {
-	judged := map[policy.Reason]bool{}
+// frozenForGood returns a budget of 0 that, alone or with the policy's other schedules, never lets a queued node start.
+func (p *pool) frozenForGood() node.Wait {
+	type need struct {
+		reason policy.Reason
+		window bool
+	}
+	judged := map[need]bool{}
 	for _, i := range p.Queue {
 		s := &p.Nodes[i].Standing
-		if judged[s.Reason] || s.Interrupted {
+		own := need{s.Reason, p.anyTime[i].IsZero()}
+		if judged[own] || s.Interrupted {
 			continue
 		}
-		judged[s.Reason] = true
-		for _, budget := range g.budgets(i) {
-			if isZero(budget) && (budget.Schedule == nil || budget.Schedule.Unbroken(p.now)) {
-				return naming(waitFor(node.CauseZeroBudget, "an edit of the "+budget.String()+", which never lifts"), p.nodes[i].Name)
+		judged[own] = true
+		if k := p.Policy.FrozenBy(own.reason, own.window, p.now); k >= 0 {
+			budget, why := p.Policy.Budgets[k], ", which never lifts"
+			if budget.Schedule != nil {
+				why = ": the policy's schedules leave no time to start"
 			}
+			return naming(waitFor(node.CauseZeroBudget, "an edit of the "+budget.String()+why), p.nodes[i].Name)
 		}
 	}
 	return node.Wait{}

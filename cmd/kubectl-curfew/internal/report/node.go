@@ -126,7 +126,8 @@ func (w *World) queueWait(i int) Wait {
 		return Wait{node.CauseTurn, "the coordinator to offer its turn"}
 	case turn != nil:
 		return Wait{node.CauseTurn, "the end of its last turn"}
-	case stall.Cause == node.CauseClock, stall.Cause == node.CauseUnseen, stall.Cause == node.CauseZeroBudget && plan.Wait.Cause == node.CauseBudget:
+	case stall.Cause == node.CauseClock, stall.Cause == node.CauseUnseen,
+		stall.Cause == node.CauseZeroBudget && (plan.Wait.Cause == node.CauseBudget || plan.Wait.Cause == node.CauseWindow):
 		return waitOf(stall)
 	case plan.Wait.Waiting():
 		return waitOf(plan.Wait)

@@ -46,7 +46,7 @@ func adviceFor(cause node.Cause) advice {
 		node.CauseDelay:         {"The node is empty, and this wait ends by itself.", (*adviser).watch},
 		node.CauseWindow:        {"The policy lets this step begin only inside a window.", (*adviser).openWindow},
 		node.CauseBudget:        {"As many nodes are out of service as the policy allows.", (*adviser).freeBudget},
-		node.CauseZeroBudget:    {"A budget of 0 that never lifts keeps every due node in service.", editPolicy("Give that budget a schedule, or remove it")},
+		node.CauseZeroBudget:    {"A budget of 0 that never lifts keeps every due node in service.", editPolicy("Give that budget a schedule that leaves time to start, or remove it")},
 		node.CauseTurn:          {"The coordinator grants a turn, and the node's agent then takes it up.", (*adviser).followTurn},
 		node.CauseUnplaced:      {"Pods that an earlier drain evicted have found no node, so no other node starts.", (*adviser).placePods},
 		node.CauseRecovery:      {"A workload that was moved is not as Ready as it was, so none of its other pods is disturbed.", (*adviser).recover},
