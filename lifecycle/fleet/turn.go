@@ -126,11 +126,13 @@ func (p *pool) followDrain(turn *Turn, i int) bool {
 	if unattended(n) && (s.Hold.Waiting() || s.Reason == "") {
 		turn.Stopped = true
 	}
-	if !turn.Dead.IsZero() && !n.Deleting && (p.Policy == nil || len(p.Policy.Problems) > 0) {
-		return false // Nothing else looks at the turns of a policy that is gone or invalid, and this one has no agent to give it up.
+	// Nothing else looks at the turn of a node that no valid policy of this pool governs, and a dead one has no agent to give it up.
+	leftPool := s.Policy != p.Policy
+	if ungoverned := leftPool || p.Policy == nil || len(p.Policy.Problems) > 0; ungoverned && !turn.Dead.IsZero() && !n.Deleting {
+		return false
 	}
-	if s.Policy != p.Policy {
-		if !turn.Dead.IsZero() && !n.Deleting || unattended(n) && !n.NotReadySince.IsZero() && p.passed(n.NotReadySince.Add(DeadAfter)) {
+	if leftPool {
+		if unattended(n) && !n.NotReadySince.IsZero() && p.passed(n.NotReadySince.Add(DeadAfter)) {
 			return false
 		}
 		turn.Wait = waitFor(node.CauseDeleting, "its agent to give the turn up, or its machine to go: the node has left the pool")
