@@ -62,8 +62,8 @@ func (g *gate) refusal(i, open int) node.Wait {
 		return waitFor(node.CauseBudget, "room in the "+budget.String())
 	case awaited.Waiting():
 		return awaited.Wait
-	case open >= maxTurns:
-		return waitFor(node.CauseBudget, fmt.Sprintf("one of the %d turns that a pool may have open", maxTurns))
+	case open >= mostTurns(g.Policy):
+		return waitFor(node.CauseBudget, fmt.Sprintf("one of the %d turns that this pool may have open", mostTurns(g.Policy)))
 	case g.ledgerFull:
 		return ledgerFullWait()
 	}
@@ -87,8 +87,4 @@ func (p *pool) unfit(i int) node.Wait {
 		return waitFor(node.CauseOldAgent, "its agent to be upgraded: the policy uses something that it does not know")
 	}
 	return node.Wait{}
-}
-
-func ledgerFullWait() node.Wait {
-	return waitFor(node.CauseBudget, fmt.Sprintf("a turn to end: a pool follows at most %d workloads at once", maxBaselines))
 }

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -271,14 +272,14 @@ func (p *pool) confirmChecks(turn *Turn, hooks []policy.Hook) (wait node.Wait, o
 
 // hold notes that a hook holds the turn, and starts its clock.
 func (p *pool) hold(turn *Turn, hook policy.Hook, state HookState, v verdict) (wait node.Wait, overdue bool) {
-	state.Since, state.Message = times.Sooner(state.Since, microsecond(p.now)), v.why
+	state.Since, state.Message = times.Sooner(state.Since, microsecond(p.now)), fmt.Sprintf("%.*s", maxHookMessage, v.why)
 	turn.keep(state)
 	if p.hookIndex.holding == nil {
 		p.hookIndex.holding = map[HookKey]bool{}
 	}
 	p.hookIndex.holding[turn.HookKey(hook.Name)] = true
 	overdue = !hook.Continue && (v.hopeless || p.passed(state.timesOutAt(hook, p.now)))
-	return waitFor(node.CauseHook, "hook "+hook.Name+": "+v.why), overdue
+	return waitFor(node.CauseHook, "hook "+hook.Name+": "+state.Message), overdue
 }
 
 // storedHold is passHooks for a program that evaluates nothing.

@@ -1,17 +1,10 @@
 package fleet
 
 import (
-	"slices"
 	"time"
 
 	"curfew.dev/curfew/lifecycle/node"
 	"curfew.dev/curfew/lifecycle/policy"
-)
-
-// These keep a CurfewPool under etcd's limit on the size of an object.
-const (
-	maxTurns     = 1000
-	maxBaselines = 6000
 )
 
 // Ledger is what the coordinator remembers of a pool. It is stored in the CurfewPool.
@@ -83,41 +76,4 @@ func (l *Ledger) Essentials() Ledger {
 		kept.Turns = append(kept.Turns, turn)
 	}
 	return kept
-}
-
-// full reports whether the ledger has no room for the baselines of another turn.
-func (l *Ledger) full() bool {
-	count := 0
-	for k := range l.Turns {
-		count += len(l.Turns[k].Baselines)
-	}
-	return count >= maxBaselines
-}
-
-// Fitted returns the ledger to store once the caller has filled in the turns that Offering names.
-// Offers whose baselines would make it too large are left for a later plan.
-func (p *PoolPlan) Fitted() Ledger {
-	fitted := p.Ledger
-	fitted.Turns = nil
-	count := 0
-	for k := range p.Ledger.Turns {
-		if !slices.Contains(p.Offering, k) {
-			count += len(p.Ledger.Turns[k].Baselines)
-		}
-	}
-	for k, turn := range p.Ledger.Turns {
-		switch {
-		case !slices.Contains(p.Offering, k):
-		case count < maxBaselines:
-			count += len(turn.Baselines)
-		case !turn.Started.IsZero():
-			turn.Baselines = nil // Its agent began by itself, and it must be counted.
-		case slices.Contains(p.Begun, k):
-			continue
-		default:
-			turn.Stage, turn.Offered, turn.Dead, turn.Baselines = Preparing, time.Time{}, time.Time{}, nil
-		}
-		fitted.Turns = append(fitted.Turns, turn)
-	}
-	return fitted
 }

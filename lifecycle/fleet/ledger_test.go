@@ -26,7 +26,7 @@ func TestOffersThatWouldOverfillAPoolWaitForALaterPlan(t *testing.T) {
 		plan.Ledger.Turns[k].Baselines = baselines
 	}
 	v.Ledgers = map[string]Ledger{"web": plan.Fitted()}
-	if got, want := len(v.Ledgers["web"].Turns), maxBaselines/len(baselines); len(plan.Offering) != 100 || got != want {
+	if got, want := len(v.Ledgers["web"].Turns), maxWorkloadBytes/plan.Ledger.Turns[0].workloadBytes()+1; len(plan.Offering) != 100 || got != want {
 		t.Fatalf("of %d offers, %d turns are stored; want %d", len(plan.Offering), got, want)
 	}
 	if next := Plan(v, now).Pools[0]; len(next.Begun) > 0 || next.Wait != ledgerFullWait() {

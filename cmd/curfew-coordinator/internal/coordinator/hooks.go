@@ -109,7 +109,7 @@ func (h *hookPart) answerWithFault(t *term, r *fleet.HookRequest, target queue.T
 	h.asked[r.Key] = func() fleet.HookAnswer {
 		answer := fleet.HookAnswer{Generation: r.Generation}
 		if err := t.fault(target); err != nil {
-			answer.Why = preamble + fmt.Sprintf("%.400s", describe(err))
+			answer.Why = preamble + describe(err)
 		}
 		return answer
 	}
