@@ -87,7 +87,7 @@ func (w *World) nodeWarnings(i int, e *Explanation) []string {
 		}
 	}
 	if len(ownerless) > 0 {
-		warnings = append(warnings, "nothing will bring back "+term.Names(ownerless, "pod")+" without an owner")
+		warnings = append(warnings, "no owner will bring back "+term.Names(ownerless, "pod"))
 	}
 	if volumes := lifecycle.Summarize(w.localVolumeNames(i), ", "); w.Fleet.Nodes[i].KeptFor != "" {
 		warnings = append(warnings, "its machine is never removed while it holds the local volume "+volumes)
