@@ -33,6 +33,8 @@ type Placeholder struct {
 	Unschedulable, Refusal string
 	// Ended is set for one that is terminating or that its kubelet has failed.
 	Ended bool
+	// Repels is set if it has an anti-affinity, which keeps its pod's replacement off its node too.
+	Repels bool
 }
 
 // Move is what is remembered of one Mover, from its placeholder's creation until its replacement has a node.
@@ -218,9 +220,22 @@ func (r *roomPlanner) release() {
 			m.Done = !waits && (r.Placed[m.Workload] >= left[m.Workload] || times.Reached(m.Left.Add(unseenMove), r.now))
 			r.plan.Moves[name] = m
 		}
-		// A replacement that cannot preempt would wait behind its placeholder. One that has no node would ask for room twice.
-		if p, exists := r.placeholders[name]; exists && (m.Done || p.Ended || leaving && (!m.Preempts || p.Node == "")) {
+		if p, exists := r.placeholders[name]; exists && (m.Done || p.Ended || p.inTheWay(m)) {
 			r.plan.Delete = append(r.plan.Delete, name)
 		}
 	}
+}
+
+// inTheWay reports whether, once the turn is offered, the placeholder would hinder its pod's move.
+func (p *Placeholder) inTheWay(m Move) bool {
+	leaving := !m.Left.IsZero()
+	switch {
+	case p.Node == "":
+		return leaving // The replacement asks for the same room.
+	case p.Repels:
+		// It has to go before the replacement exists. The scheduler of Kubernetes 1.34 would preempt it,
+		// and then not try the replacement again for 5 minutes (kubernetes#134393).
+		return true
+	}
+	return leaving && !m.Preempts
 }

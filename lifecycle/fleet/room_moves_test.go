@@ -110,6 +110,7 @@ func TestAPlaceholderGoesOnceItHasServed(t *testing.T) {
 		"the pod finds room elsewhere": {func(s *roomStory) { s.Movers, s.Placed = nil, map[string]int{"w": 1} }, "delete"},
 		"the pod finishes":             {func(s *roomStory) { s.Movers[0].Finished = true }, "delete"},
 		"the pod cannot preempt":       {func(s *roomStory) { s.Movers[0].Leaving, s.Movers[0].Preempts = true, false }, "delete keep"},
+		"it would repel the new pod":   {func(s *roomStory) { s.Placeholders[0].Repels = true }, "delete keep"},
 		"it never got a node":          {func(s *roomStory) { s.Movers[0].Leaving = true; s.place("") }, "delete"},
 		"its workload merely grows":    {func(s *roomStory) { s.Placed = map[string]int{"w": 1} }, "keep"},
 		"no replacement comes": {func(s *roomStory) {

@@ -101,6 +101,22 @@ func TestRoomIsHeldOnlyWhereThePodCouldRun(t *testing.T) {
 	s.neverBelow("apart", 2)
 }
 
+// It is not parallel, because the nodes that other tests add would have the scheduler try the pod again.
+func TestAPlaceholdersAntiAffinityDoesNotStrandItsOwnPod(t *testing.T) {
+	s := newSite(t, "repelled")
+	s.deploy("web", 1, apart(corev1.LabelHostname))
+	s.statefulSet("db", apart(corev1.LabelHostname), func(spec *appsv1.DeploymentSpec) { spec.Template.Annotations[api.AnnotationDoNotDisrupt] = "true" })
+	spare := s.addNode("new", "a")
+	s.ownCoordinator(nil)
+	s.retire(`{}`)
+	s.await("the drain has begun, and the node is kept for db without a placeholder", s.annotated(s.old, api.AnnotationPhase, "Draining"), s.holds(), s.kept(spare))
+
+	_, err := s.Kubectl(t.Context(), "annotate", "pod", "db-0", "--namespace", s.name, api.AnnotationDoNotDisrupt+"-")
+	lab.Must(t, err)
+	s.await("both have moved", s.drained, s.serves("web", 1), s.serves("db", 1), s.notKept(spare))
+	s.neverBelow("web", 1)
+}
+
 func TestAPodThatCouldRunNowhereElseGetsNoPlaceholder(t *testing.T) {
 	s := parallelSite(t, "pinned")
 	s.volume("disk", "ReadWriteOnce", corev1.LabelHostname, s.old)

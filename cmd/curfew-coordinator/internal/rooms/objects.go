@@ -43,6 +43,7 @@ func readPlaceholder(obj *corev1.Pod) placeholder {
 	p := placeholder{uid: pod.UID, turn: obj.Annotations[api.AnnotationForTurn], Placeholder: fleet.Placeholder{
 		Name: obj.Name, Pod: obj.Annotations[api.AnnotationForPod], Workload: obj.Annotations[api.AnnotationForWorkload],
 		Node: obj.Spec.NodeName, Ended: pod.Finished || pod.Terminating(),
+		Repels: obj.Spec.Affinity != nil && obj.Spec.Affinity.PodAntiAffinity != nil,
 	}}
 	for _, c := range obj.Status.Conditions {
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
