@@ -176,7 +176,14 @@ func refuse(w http.ResponseWriter, r Request, fault Fault) {
 
 func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, fault Fault) {
 	(&httputil.ReverseProxy{
-		Rewrite:       func(r *httputil.ProxyRequest) { r.SetURL(p.upstream) },
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(p.upstream)
+			// The server acts in full even if the client dies first. An eviction that is cut off
+			// after it has been charged to its budget would keep that closed for two minutes.
+			if fault.LoseReply {
+				r.Out = r.Out.WithContext(context.WithoutCancel(r.Out.Context()))
+			}
+		},
 		Transport:     p.transport,
 		FlushInterval: -1,
 		ErrorLog:      quiet,

@@ -46,7 +46,8 @@ func newSite(t *testing.T, name string) *site {
 			ctx := context.WithoutCancel(t.Context())
 			pods, _ := s.Kubectl(ctx, "get", "pods,events", "--namespace", name, "-o", "wide")
 			pool, _ := s.Kubectl(ctx, "get", "curfewpool", name, "-o", "jsonpath={.status}")
-			t.Logf("%s\n%s", pods, pool)
+			budgets, _ := s.Kubectl(ctx, "get", "poddisruptionbudgets", "--namespace", name, "-o", "jsonpath={.items[*].status}")
+			t.Logf("%s\n%s\n%s", pods, pool, budgets)
 		}
 	})
 	return s
