@@ -53,14 +53,14 @@ func (s *site) notKept(name string) func() error { return s.annotated(name, api.
 
 func TestAFullNodeIsDrainedOnlyOnceItsPodsHaveRoom(t *testing.T) {
 	s := parallelSite(t, "full")
-	pods := s.deploy("web", 1, cpus("2"), slow)
+	pods := s.deploy("web", 1, cpus("3"), slow)
 	s.statefulSet("db", cpus("1"), func(spec *appsv1.DeploymentSpec) { spec.Template.Annotations[api.AnnotationDoNotDisrupt] = "true" })
 	s.retire(`{}`)
 	s.await("the turn waits for room", s.holds("", ""), s.says(pools, "stage:Preparing", "none yet for full/db-0, full/web-"),
 		s.waitsFor("room for the pods"), s.event("WaitingForRoom", "full/db-0"), s.metric(coordinator.addr, 2, "curfew_pool_placeholders"))
 	lab.Must(t, errors.Join(s.webKeeps(pods)(), s.annotated(s.old, api.AnnotationDeadline, "")()))
 
-	// The new pod preempts its own placeholder. The protected pod's stays, and so does the hold on its node.
+	// The new pod preempts its own placeholder, since the other is too small to make room. The protected pod's stays, and so does the hold on its node.
 	spare := s.addNode("new", "a")
 	s.await("the Deployment has moved", s.starting("web"), s.annotated(s.old, api.AnnotationPhase, "Draining"), s.holds(spare), s.serves("web", 1), s.kept(spare))
 	_, err := s.Kubectl(t.Context(), "annotate", "pod", "db-0", "--namespace", s.name, api.AnnotationDoNotDisrupt+"-")
