@@ -24,6 +24,6 @@ func TestRoomAheadStaysWhilePlaceholdersAreUnread(t *testing.T) {
 		if got := ledger.Ahead.Nodes; len(got) != 1 || got[0].Name != "b" {
 			t.Fatalf("with the rooms %v, room is made ahead for %v; want b", v.Rooms, got)
 		}
-		v.Ledgers, v.Rooms = map[string]Ledger{"web": ledger}, map[string]room.State{"a": {Unseen: true, Keep: []string{"b"}}}
+		v.Ledgers, v.Rooms = map[string]Ledger{"web": ledger}, map[string]room.State{"a": {Unseen: true, MayKeep: []string{"b"}}}
 	}
 }

@@ -224,8 +224,13 @@ func namesOf(all []*Member, test func(*Member) bool) (names []string) {
 func roomHosts(rooms map[string]room.State) map[string]bool {
 	hosts := map[string]bool{}
 	for _, r := range rooms {
+		for _, name := range r.MayKeep {
+			hosts[name] = false
+		}
+	}
+	for _, r := range rooms {
 		for _, name := range r.Keep {
-			hosts[name] = hosts[name] || !r.Unseen
+			hosts[name] = true
 		}
 	}
 	return hosts

@@ -231,6 +231,20 @@ func TestNoTurnYieldsRoomThatTheEarlierOneCouldNotUse(t *testing.T) {
 	s.expect("wait", "delete wait")
 }
 
+func TestATurnStopsYieldingOnceNoEarlierOneCouldUseWhatItGave(t *testing.T) {
+	s := newStory(t)
+	later := s.addTurn("a", "b")
+	s.place("")
+	later.Placeholders = []Placeholder{on("a", "x"), on("b", "")}
+	s.expect("wait", "keep wait")
+	s.now = s.now.Add(standoff)
+	s.expect("wait", "delete wait")
+	later.Placeholders = nil
+	s.expect("wait", "wait")
+	s.Selects = func(_, host string) bool { return host == "gpu" }
+	s.expect("wait", "create wait")
+}
+
 func TestAPlaceholderOfAnotherTurnGivesBackRoomThatWasFreedForAPod(t *testing.T) {
 	s := offered(t)
 	later := s.addTurn("a")

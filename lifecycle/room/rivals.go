@@ -2,6 +2,7 @@ package room
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"curfew.dev/curfew/internal/times"
@@ -71,6 +72,9 @@ func rivalry(all []*planner) *rivals {
 		for _, m := range r.moves {
 			v.intruded[m.Host] = v.intruded[m.Host] || v.intrudes(r, m)
 		}
+		if !r.Preparing {
+			continue
+		}
 		if heir := v.heirOf(r); heir != nil && v.mustYield(r, heir) {
 			v.yield(r, heir)
 		}
@@ -80,27 +84,45 @@ func rivalry(all []*planner) *rivals {
 
 // heirOf returns the first of the earlier turns that lack room and could use some of this one's, or nil.
 func (v *rivals) heirOf(r *planner) (heir *planner) {
+	hosts := sync.OnceValue(r.hostsToGive)
 	for _, other := range v.needy {
 		first := other.before(r) && (heir == nil || other.before(heir))
-		if first && slices.ContainsFunc(r.Placeholders, other.couldUse) {
+		if first && slices.ContainsFunc(hosts(), other.couldUse) {
 			heir = other
 		}
 	}
 	return heir
 }
 
-// couldUse reports whether a placeholder that has no node could go where another turn's is.
-func (r *planner) couldUse(theirs Placeholder) bool {
-	selects := func(own Placeholder) bool {
-		return own.Node == "" && (r.Selects == nil || r.Selects(own.Name, theirs.Node))
+// hostsToGive names, once each, the nodes on which a turn holds room or is yielding it.
+func (r *planner) hostsToGive() (hosts []string) {
+	for _, p := range r.Placeholders {
+		if p.Node != "" {
+			hosts = append(hosts, p.Node)
+		}
 	}
-	return theirs.Node != "" && slices.ContainsFunc(r.Placeholders, selects)
+	for _, m := range r.moves {
+		for _, gift := range m.Yielded {
+			if m.Yielding {
+				hosts = append(hosts, gift.Host)
+			}
+		}
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
+
+// couldUse reports whether a placeholder that has no node could go to this one.
+func (r *planner) couldUse(host string) bool {
+	return slices.ContainsFunc(r.Placeholders, func(p Placeholder) bool {
+		return p.Node == "" && (r.Selects == nil || r.Selects(p.Name, host))
+	})
 }
 
 // mustYield reports whether a turn that holds room which an earlier one needs cannot start, or is only ahead.
 func (v *rivals) mustYield(r, heir *planner) bool {
 	onlyAhead := r.Ahead && !heir.Ahead && r.Pool == heir.Pool
-	return r.Preparing && (onlyAhead || slices.Contains(v.waiting, r))
+	return onlyAhead || slices.Contains(v.waiting, r)
 }
 
 // before orders turns. One that drains comes first, and room that is made ahead last.
@@ -112,11 +134,6 @@ func (r *planner) before(other *planner) bool {
 		return other.Ahead
 	}
 	return r.Granted.Before(other.Granted) || r.Granted.Equal(other.Granted) && slices.Compare(r.names, other.names) < 0
-}
-
-// needRoomOf reports whether an earlier turn lacks room.
-func (v *rivals) needRoomOf(r *planner) bool {
-	return slices.ContainsFunc(v.needy, func(other *planner) bool { return other.before(r) })
 }
 
 // waitBeside reports whether a placeholder of another turn would take any room that it fits.
@@ -156,5 +173,5 @@ func (v *rivals) goOnYielding(r *planner, m *Move) {
 		r.clock.Set(r.clock.Now.Add(standoff))
 		return
 	}
-	m.Yielding = m.Yielding && v.needRoomOf(r) && !r.clock.Passed(m.NotBefore.Add(yieldTime))
+	m.Yielding = m.Yielding && v.heirOf(r) != nil && !r.clock.Passed(m.NotBefore.Add(yieldTime))
 }

@@ -28,7 +28,8 @@ type State struct {
 	// Spare is a clause about the spare machine that the node's group was asked for.
 	Spare string
 	// Keep names the nodes that received placeholders whose pods have yet to move.
-	Keep []string
+	// Until a new leader has read the placeholders, MayKeep names all that could be among them.
+	Keep, MayKeep []string
 	// Unseen is set while the placeholders, or the node's pods, have yet to be read.
 	// Pods holds, by UID, how the room of each pod of a drain stands.
 	Unseen bool

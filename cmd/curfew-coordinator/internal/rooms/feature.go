@@ -89,7 +89,7 @@ func stateOf(p *pass.Pass, r *Room) room.State {
 	// A new leader does not know yet which nodes its predecessor kept for this room, so it lets none go.
 	for _, n := range p.Nodes {
 		if n.Marks[api.AnnotationOptOuts] != "" {
-			state.Keep = append(state.Keep, n.Name)
+			state.MayKeep = append(state.MayKeep, n.Name)
 		}
 	}
 	return state

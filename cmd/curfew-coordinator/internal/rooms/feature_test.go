@@ -24,11 +24,13 @@ func TestASearchTakesOtherNodesForItsHostsOnlyUntilThePlaceholdersAreListed(t *t
 
 	moves := map[string]room.Move{"waits": {Host: "lender"}, "moved": {Host: "former", Done: true}}
 	known := room.Hosts(moves, []room.Placeholder{{Node: "new"}, {Name: "pending"}})
-	for listed, want := range map[bool][]string{true: {"lender", "new"}, false: {"lender", "new", "young"}} {
+	for listed, want := range map[bool][]string{true: nil, false: {"young"}} {
 		r := &Room{Unseen: mirror.ErrSyncing, Listed: listed}
 		r.Keep = slices.Clone(known)
-		if got := stateOf(p, r).Keep; !slices.Equal(got, want) {
-			t.Errorf("with the placeholders listed (%t), the search keeps %v; want %v", listed, got, want)
+		got := stateOf(p, r)
+		if !slices.Equal(got.Keep, []string{"lender", "new"}) || !slices.Equal(got.MayKeep, want) {
+			t.Errorf("with the placeholders listed (%t), the search keeps %v and may keep %v; want its two hosts and %v",
+				listed, got.Keep, got.MayKeep, want)
 		}
 	}
 }
