@@ -17,15 +17,6 @@ type Keeper struct {
 	Timeline Timeline
 	// restarted is when the agent took over from another, until it knows whether that one's last wait still holds.
 	restarted time.Time
-	// idle is the last call of Next, if that changed nothing. Most passes repeat it, and need read no timeline.
-	idle call
-}
-
-// call is all that Next goes by while the node's wait stays the same.
-type call struct {
-	own, told Timeline
-	waits     What
-	inTurn    bool
 }
 
 // Begin returns the first timeline of a retirement. since is when that began, in whole seconds.
@@ -39,10 +30,6 @@ func AfterRestart(stored Timeline, now time.Time) Keeper {
 // Next notes what the node waits for now.
 // told is the coordinator's timeline, and inTurn is set once the drain has begun.
 func (k Keeper) Next(waits What, told Timeline, inTurn bool, now time.Time) Keeper {
-	this := call{own: k.Timeline, told: told, waits: waits, inTurn: inTurn}
-	if this.own != "" && this == k.idle {
-		return k
-	}
 	last := k.Timeline.Last()
 	switch {
 	case k.restarted.IsZero() || last.What == waits || last.Cause == "" || last.vague():
@@ -57,9 +44,6 @@ func (k Keeper) Next(waits What, told Timeline, inTurn bool, now time.Time) Keep
 	if until := t.Last().Since; inTurn && t.Settled().Before(until) {
 		// That was the offer, and it has no more to say of the time before.
 		t = t.Explained(told, until).Explained(Begin(Coordinator, t.Start()), until)
-	}
-	if t == this.own && last.What == waits {
-		return Keeper{Timeline: t, idle: this}
 	}
 	return Keeper{Timeline: t}
 }
