@@ -80,7 +80,7 @@ func run(ctx context.Context, o options, c contender, sheet *figures.Sheet) erro
 		return err
 	}
 	defer r.Stop()
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	if err := fill(ctx, r, o); err != nil {
 		return err
@@ -99,8 +99,10 @@ func run(ctx context.Context, o options, c contender, sheet *figures.Sheet) erro
 	if err := begin(); err != nil {
 		return err
 	}
-	if err := pods.await(ctx, func() bool { return pods.count(func(p *corev1.Pod) bool { return p.Spec.NodeName == oldNode }) == 0 }); err != nil {
-		return fmt.Errorf("%w\n%s", err, r.Logs(10))
+	// The pods of curfew's own DaemonSet stay.
+	toMove := func(p *corev1.Pod) bool { return p.Namespace == metav1.NamespaceDefault && p.Spec.NodeName == oldNode }
+	if err := pods.await(ctx, func() bool { return pods.count(toMove) == 0 }); err != nil {
+		return fmt.Errorf("the old node is not empty: %w\n%s", err, r.Logs(10))
 	}
 	sheet.Add(c.name+"/seconds", time.Since(began).Seconds())
 	sheet.Add(c.name+"/short", float64(pods.shortApps()))
