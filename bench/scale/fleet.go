@@ -35,6 +35,7 @@ const (
 type fleet struct {
 	*rig.Rig
 	name        string
+	namespaces  int
 	sheet       *figures.Sheet
 	coordinator *rig.Program
 	members     []member
@@ -50,8 +51,8 @@ type member struct {
 	stop context.CancelFunc
 }
 
-func newFleet(sheet *figures.Sheet, name string, size int) *fleet {
-	return &fleet{name: name, sheet: sheet, members: make([]member, size)}
+func newFleet(sheet *figures.Sheet, name string, size, namespaces int) *fleet {
+	return &fleet{name: name, namespaces: namespaces, sheet: sheet, members: make([]member, size)}
 }
 
 func (f *fleet) add(figure string, value float64) { f.sheet.Add(key(f.name, figure), value) }
@@ -81,7 +82,7 @@ func (f *fleet) run(ctx context.Context, steps []step) (err error) {
 	defer f.running.Wait()
 	defer stop()
 
-	for _, step := range steps {
+	for _, step := range append([]step{{"namespaces", f.addNamespaces}}, steps...) {
 		began := time.Now()
 		if err := step.do(ctx); err != nil {
 			if f.coordinator != nil {
@@ -92,6 +93,16 @@ func (f *fleet) run(ctx context.Context, steps []step) (err error) {
 		fmt.Fprintf(os.Stderr, "%s nodes: %s took %s\n", f.name, step.name, time.Since(began).Round(time.Second))
 	}
 	return nil
+}
+
+func namespaceName(i int) string { return fmt.Sprint("team-", i) }
+
+func (f *fleet) addNamespaces(ctx context.Context) error {
+	return rig.Each(f.namespaces, width, func(i int) error {
+		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespaceName(i)}}
+		_, err := f.Client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{})
+		return err
+	})
 }
 
 // setPolicy has a fixed budget of a tenth of the fleet: nothing replaces the nodes, so 10% would dwindle with them.
@@ -134,7 +145,7 @@ func (f *fleet) start(ctx context.Context, pods int) (err error) {
 
 // podOf returns pod j of node i, bound to a node that may be another.
 func (f *fleet) podOf(i, j, on int) *corev1.Pod {
-	pod := rig.NewPod(metav1.NamespaceDefault, fmt.Sprintf("pod-%d-%d", i, j), rig.NodeName(on), fmt.Sprintf("service-%d-%d", i%workloadGroups, j))
+	pod := rig.NewPod(namespaceName(i%workloadGroups%f.namespaces), fmt.Sprintf("pod-%d-%d", i, j), rig.NodeName(on), fmt.Sprintf("service-%d-%d", i%workloadGroups, j))
 	if f.surges {
 		pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = "hash"
 		pod.OwnerReferences[0].Name += "-hash"

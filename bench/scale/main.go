@@ -53,6 +53,7 @@ func main() {
 	pods := flag.Int("pods", 1, "pods on each node of those two")
 	packed := flag.Int("packed", 1000, "nodes in the fleet with 30 pods on each, or 0 for none")
 	surging := flag.Int("surging", 1000, "nodes in a fleet like that under surge, or 0 for none")
+	namespaces := flag.Int("namespaces", workloadGroups, "namespaces that the pods of each fleet are spread over")
 	onlyPacked := flag.Bool("only-packed", false, "leave out the small and the large fleet")
 	rounds := flag.Int("rounds", 1, "runs of each fleet")
 	out := flag.String("o", "", "save the samples in this file")
@@ -65,13 +66,16 @@ func main() {
 		if slices.ContainsFunc([]int{*packed, *surging}, func(size int) bool { return size != 0 && (size < 10 || size > 2000) }) {
 			return errors.New("need a -packed and a -surging of 0, or from 10 to 2000")
 		}
+		if *namespaces < 1 || *namespaces > workloadGroups {
+			return fmt.Errorf("need from 1 to %d -namespaces", workloadGroups)
+		}
 		if err := useCurrentEtcd(ctx); err != nil {
 			return err
 		}
 		sheet := figures.New()
 		if !*onlyPacked {
 			for _, size := range slices.Repeat([]int{*small, *large}, *rounds) {
-				f := newFleet(sheet, strconv.Itoa(size), size)
+				f := newFleet(sheet, strconv.Itoa(size), size, *namespaces)
 				if err := f.run(ctx, f.retirementSteps(*pods)); err != nil {
 					return err
 				}
@@ -80,7 +84,7 @@ func main() {
 		}
 		if *packed > 0 {
 			for range *rounds {
-				f := newFleet(sheet, packedName(*packed), *packed)
+				f := newFleet(sheet, packedName(*packed), *packed, *namespaces)
 				if err := f.run(ctx, f.packedSteps()); err != nil {
 					return err
 				}
@@ -89,7 +93,7 @@ func main() {
 		}
 		if *surging > 0 {
 			for range *rounds {
-				f := newFleet(sheet, surgingName(*surging), *surging)
+				f := newFleet(sheet, surgingName(*surging), *surging, *namespaces)
 				if err := f.run(ctx, f.surgingSteps()); err != nil {
 					return err
 				}

@@ -80,7 +80,7 @@ func (f *fleet) bindPlaceholders(ctx context.Context, gone int) error {
 }
 
 func (f *fleet) areAside(ctx context.Context, want int) error {
-	list, err := f.Client.CoreV1().Pods(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{LabelSelector: api.AnnotationSetAside, ResourceVersion: "0"})
+	list, err := f.Client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: api.AnnotationSetAside, ResourceVersion: "0"})
 	if err == nil && len(list.Items) != want {
 		return fmt.Errorf("%d of %d are", len(list.Items), want)
 	}

@@ -2,6 +2,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -105,6 +106,14 @@ func (c *Client) HasLoadBalancer(ctx context.Context) (bool, error) {
 // Pods lists and watches the pods of one node.
 func (c *Client) Pods(node string) cache.ListerWatcherWithContext {
 	return source(c.core, "pods", "", fields.OneTermEqualSelector("spec.nodeName", node))
+}
+
+// CountPods returns how many pods a namespace has. It reads only one of them.
+func (c *Client) CountPods(ctx context.Context, namespace string) (int, error) {
+	list := &corev1.PodList{}
+	err := c.core.Get().Namespace(namespace).Resource("pods").Param("limit", "1").MaxRetries(0).Do(ctx).Into(list)
+	others := cmp.Or(list.RemainingItemCount, new(int64))
+	return len(list.Items) + int(*others), err
 }
 
 // Budgets lists and watches the PodDisruptionBudgets of one namespace.

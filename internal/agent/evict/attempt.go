@@ -95,6 +95,7 @@ func (a *attempt) answer(reply *Reply, now time.Time) {
 func (d *Drainer) take(a *attempt, reply *Reply, now time.Time) {
 	awaited, failedBefore := reply.serial == a.serial, a.failures > 0
 	a.answer(reply, now)
+	d.crowds.take(reply, now)
 	switch {
 	case !awaited || reply.Action != drain.Force:
 	case reply.Result != Forced:

@@ -37,6 +37,7 @@ type Drainer struct {
 	budgets budgets
 	around  around
 	volumes volumes
+	crowds  crowds
 	pace    pace
 	// confirmed lets the next Apply delete pods.
 	confirmed bool
@@ -54,6 +55,7 @@ func New(api *client.Client, nodeName string, changed func()) *Drainer {
 		budgets: budgets{api: api, changed: changed},
 		around:  around{api: api, changed: changed, node: nodeName},
 		volumes: volumes{api: api, answers: map[claim]*asked{}},
+		crowds:  crowds{api: api, sizes: map[string]*size{}, unanswered: map[string]int{}},
 	}
 }
 
@@ -113,7 +115,8 @@ func (d *Drainer) Observe(n *node.Node, pods []Pod, now time.Time) (seen []drain
 func (d *Drainer) Apply(ctx context.Context, plan *node.Plan, act bool, report *Report, now time.Time) {
 	watched := slices.Clone(plan.Reads.Namespaces)
 	current, window := make(map[string]bool, len(plan.Steps)), d.window(now)
-	for _, step := range plan.Steps {
+	d.crowds.begin(d.pods, now)
+	for _, step := range d.failedLast(plan.Steps) {
 		current[step.Pod.UID] = true
 		a := d.track(step, plan.Record.Drain, report, now)
 		switch {
@@ -132,10 +135,13 @@ func (d *Drainer) Apply(ctx context.Context, plan *node.Plan, act bool, report *
 			}
 		case step.Action == drain.Force && !d.confirmed:
 			report.Unconfirmed = true
+		case step.Action != drain.Force && d.crowds.full(step.Pod.Namespace, now):
+			report.wakeBy(d.crowds.await(ctx, &d.running, step.Pod.Namespace, now))
 		default:
 			d.send(ctx, a, step, plan.Record.Drain.Grace(&step.Pod, now))
 			a.sentAt = now
 			window.add(a, now)
+			d.crowds.add(a)
 		}
 		if a.failure != "" {
 			report.Failures = append(report.Failures, a.failure)
@@ -152,6 +158,19 @@ func (d *Drainer) Apply(ctx context.Context, plan *node.Plan, act bool, report *
 	report.Failures = append(report.Failures, d.budgets.failures...)
 	slices.Sort(report.Failures)
 	report.Failures = slices.Compact(report.Failures)
+}
+
+// failedLast orders the steps so that pods whose requests keep failing take turns, after all others.
+func (d *Drainer) failedLast(steps []drain.Step) []drain.Step {
+	failedAt := func(step drain.Step) time.Time {
+		if a := d.pods[step.Pod.UID]; a != nil && a.failure != "" {
+			return a.sentAt
+		}
+		return time.Time{}
+	}
+	return slices.SortedStableFunc(slices.Values(steps), func(a, b drain.Step) int {
+		return failedAt(a).Compare(failedAt(b))
+	})
 }
 
 // track returns the pod's attempt, and reports what is new about it.

@@ -1,0 +1,104 @@
+package evict
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"curfew.dev/curfew/internal/agent/background"
+	"curfew.dev/curfew/internal/agent/client"
+	"curfew.dev/curfew/internal/times"
+	"curfew.dev/curfew/lifecycle/drain"
+)
+
+// crowdBudget bounds the unanswered evictions in a namespace, times its pods. For each eviction, the admission policy
+// that confines the agent goes through all of those, which for this many takes the API server half a CPU second.
+// Evictions that share its CPU with too many others all time out, and their work goes on beside that of their repeats.
+const crowdBudget = 8000
+
+// After a time-out in such a namespace, its evictions rest for a random time up to a limit, which doubles with each.
+// So the agents of many nodes thin out until the API server keeps up.
+const firstRest, longestRest = 30 * time.Second, 4 * time.Minute
+
+// crowds holds evictions back in the namespaces that have many pods.
+// It counts those once in a drain, when a second eviction would be under way there.
+type crowds struct {
+	api *client.Client
+	// sizes and unanswered go by namespace.
+	sizes      map[string]*size
+	unanswered map[string]int
+}
+
+type size struct {
+	pods    int
+	counted bool
+	background.Request[int]
+	// timeouts counts the evictions in a row that have timed out, and restEnds is when the next may be sent.
+	timeouts int
+	restEnds time.Time
+}
+
+// crowded is false for a small namespace. There evictions are slow for some other cause, and the window paces them.
+func (s *size) crowded() bool { return s.pods*windowSize > crowdBudget }
+
+// take notes how an eviction has ended.
+func (c *crowds) take(reply *Reply, now time.Time) {
+	switch s := c.sizes[reply.Pod.Namespace]; {
+	case s == nil || !s.crowded() || reply.Action == drain.Force:
+	case reply.timedOut:
+		s.restEnds = now.Add(rand.N(times.Doubled(firstRest, longestRest, s.timeouts)))
+		s.timeouts++
+	case reply.failure == "":
+		s.timeouts = 0
+	}
+}
+
+// begin starts a pass with the requests that are under way.
+func (c *crowds) begin(attempts map[string]*attempt, now time.Time) {
+	if len(attempts) == 0 {
+		clear(c.sizes)
+	}
+	for _, s := range c.sizes {
+		if got, came := s.Poll(); came {
+			s.pods, s.counted = got.Value, got.Err == nil
+			s.BackOff(time.Second, backstop, now)
+		}
+	}
+	clear(c.unanswered)
+	for _, a := range attempts {
+		c.add(a)
+	}
+}
+
+func (c *crowds) add(a *attempt) {
+	if a.cancel != nil && a.action != drain.Force {
+		c.unanswered[a.Pod.Namespace]++
+	}
+}
+
+// full reports whether an eviction in this namespace has to wait, for the answer to another or for a rest to end.
+func (c *crowds) full(namespace string, now time.Time) bool {
+	busy, s := c.unanswered[namespace], c.sizes[namespace]
+	if s == nil || !s.counted {
+		return busy > 0
+	}
+	return now.Before(s.restEnds) || s.crowded() && busy > 0 && (busy+1)*s.pods > crowdBudget
+}
+
+// await has a full namespace counted in the background, unless it has been. It returns when to look again.
+func (c *crowds) await(ctx context.Context, running *background.Runner, namespace string, now time.Time) time.Time {
+	s := cmp.Or(c.sizes[namespace], &size{})
+	c.sizes[namespace] = s
+	switch {
+	case now.Before(s.restEnds):
+		return s.restEnds
+	case s.counted:
+		return time.Time{}
+	}
+	return s.Send(running, now, func() (int, error) {
+		ctx, cancel := context.WithTimeout(ctx, client.Patience)
+		defer cancel()
+		return c.api.CountPods(ctx, namespace)
+	})
+}
