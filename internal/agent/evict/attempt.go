@@ -91,13 +91,14 @@ func (a *attempt) answer(reply *Reply, now time.Time) {
 	a.retryAt = now.Add(max(wait, min(reply.retryAfter, backstop)))
 }
 
-// take passes a reply to its attempt, and paces the deletes that have to be repeated.
+// take passes a reply to its attempt, and paces the requests that follow.
 func (d *Drainer) take(a *attempt, reply *Reply, now time.Time) {
 	awaited, failedBefore := reply.serial == a.serial, a.failures > 0
 	a.answer(reply, now)
-	d.crowds.take(reply, now)
 	switch {
-	case !awaited || reply.Action != drain.Force:
+	case !awaited:
+	case reply.Action != drain.Force:
+		d.crowds.answered(a.Pod.Namespace, now.Sub(a.sentAt), now)
 	case reply.Result != Forced:
 		a.retryAt = d.pace.next(a.retryAt)
 	case failedBefore:

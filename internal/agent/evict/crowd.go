@@ -8,7 +8,6 @@ import (
 
 	"curfew.dev/curfew/internal/agent/background"
 	"curfew.dev/curfew/internal/agent/client"
-	"curfew.dev/curfew/internal/times"
 	"curfew.dev/curfew/lifecycle/drain"
 )
 
@@ -17,9 +16,13 @@ import (
 // Evictions that share its CPU with too many others all time out, and their work goes on beside that of their repeats.
 const crowdBudget = 8000
 
-// After a time-out in such a namespace, its evictions rest for a random time up to a limit, which doubles with each.
+// After a slow answer in such a namespace, its evictions rest for a random time, of up to restFactor times as long.
 // So the agents of many nodes thin out until the API server keeps up.
-const firstRest, longestRest = 30 * time.Second, 4 * time.Minute
+const (
+	// slowAnswer is longer than the default time-out of a webhook, which costs the API server nothing.
+	slowAnswer = 12 * time.Second
+	restFactor = 10
+)
 
 // crowds holds evictions back in the namespaces that have many pods.
 // It counts those once in a drain, when a second eviction would be under way there.
@@ -34,23 +37,17 @@ type size struct {
 	pods    int
 	counted bool
 	background.Request[int]
-	// timeouts counts the evictions in a row that have timed out, and restEnds is when the next may be sent.
-	timeouts int
+	// restEnds is when the next eviction may be sent.
 	restEnds time.Time
 }
 
 // crowded is false for a small namespace. There evictions are slow for some other cause, and the window paces them.
 func (s *size) crowded() bool { return s.pods*windowSize > crowdBudget }
 
-// take notes how an eviction has ended.
-func (c *crowds) take(reply *Reply, now time.Time) {
-	switch s := c.sizes[reply.Pod.Namespace]; {
-	case s == nil || !s.crowded() || reply.Action == drain.Force:
-	case reply.timedOut:
-		s.restEnds = now.Add(rand.N(times.Doubled(firstRest, longestRest, s.timeouts)))
-		s.timeouts++
-	case reply.failure == "":
-		s.timeouts = 0
+// answered notes how long an eviction took, whatever came of it.
+func (c *crowds) answered(namespace string, took time.Duration, now time.Time) {
+	if s := c.sizes[namespace]; s != nil && s.crowded() && took > slowAnswer {
+		s.restEnds = now.Add(rand.N(restFactor * min(took, client.Patience)))
 	}
 }
 

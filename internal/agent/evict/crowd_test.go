@@ -5,8 +5,6 @@ import (
 	"testing"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"curfew.dev/curfew/lifecycle/drain"
 )
 
@@ -30,20 +28,17 @@ func TestALargerNamespaceHasFewerEvictionsUnderWay(t *testing.T) {
 	}
 }
 
-func TestTimeOutsRestOnlyACrowdedNamespace(t *testing.T) {
+func TestOnlyASlowAnswerInACrowdedNamespaceBringsARest(t *testing.T) {
 	now := time.Now()
-	for pods, rests := range map[int]bool{100: false, 5000: true} {
-		s := &size{counted: true, pods: pods}
-		c := crowds{sizes: map[string]*size{"shop": s}}
-		reply := Reply{Step: drain.Step{Pod: drain.Pod{Namespace: "shop"}, Action: drain.Evict}}
-		reply.classify(apierrors.NewTimeoutError("request did not complete within the allotted timeout", 0))
-		var longest time.Duration
-		for range 100 {
-			c.take(&reply, now)
-			longest = max(longest, s.restEnds.Sub(now))
-		}
-		if c.full("shop", now) != rests || c.full("shop", now.Add(longestRest)) || longest > firstRest != rests {
-			t.Errorf("in a namespace of %d pods, evictions rest for up to %s", pods, longest)
+	for _, c := range []struct {
+		pods  int
+		took  time.Duration
+		rests bool
+	}{{100, 34 * time.Second, false}, {5000, 10 * time.Second, false}, {5000, 34 * time.Second, true}} {
+		all := crowds{sizes: map[string]*size{"shop": {counted: true, pods: c.pods}}}
+		all.answered("shop", c.took, now)
+		if all.full("shop", now) != c.rests || all.full("shop", now.Add(restFactor*c.took)) {
+			t.Errorf("with %+v, the rest ends after %s", c, all.sizes["shop"].restEnds.Sub(now))
 		}
 	}
 }

@@ -49,7 +49,6 @@ type Reply struct {
 	budgets    []string
 	refusal    string
 	failure    string
-	timedOut   bool
 	retryAfter time.Duration
 }
 
@@ -108,7 +107,6 @@ func (r *Reply) classify(err error) {
 	default:
 		seconds, _ := apierrors.SuggestsClientDelay(err)
 		r.Result, r.failure, r.retryAfter = Failed, failure(r.Pod, forcing, err), time.Duration(seconds)*time.Second
-		r.timedOut = errors.Is(err, context.DeadlineExceeded) || apierrors.IsTimeout(err)
 	}
 }
 
