@@ -2,7 +2,6 @@ package room
 
 import (
 	"slices"
-	"sync"
 	"time"
 
 	"curfew.dev/curfew/internal/times"
@@ -84,10 +83,13 @@ func rivalry(all []*planner) *rivals {
 
 // heirOf returns the first of the earlier turns that lack room and could use some of this one's, or nil.
 func (v *rivals) heirOf(r *planner) (heir *planner) {
-	hosts := sync.OnceValue(r.hostsToGive)
+	if len(v.needy) == 0 {
+		return nil
+	}
+	hosts := r.hostsToGive()
 	for _, other := range v.needy {
 		first := other.before(r) && (heir == nil || other.before(heir))
-		if first && slices.ContainsFunc(hosts(), other.couldUse) {
+		if first && slices.ContainsFunc(hosts, other.couldUse) {
 			heir = other
 		}
 	}
