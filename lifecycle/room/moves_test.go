@@ -201,7 +201,9 @@ func TestUnlikePodsOnFullNodesGetTheirRoomOneAfterTheOther(t *testing.T) {
 	s.expect("delete held keep")
 }
 
-func TestALaterTurnYieldsEachHostOnce(t *testing.T) {
+// yielded is a story in which a later turn has just given host x up to the first.
+func yielded(t *testing.T) (*story, *View) {
+	t.Helper()
 	s := newStory(t)
 	later := s.addTurn("a", "b")
 	s.place("")
@@ -211,6 +213,11 @@ func TestALaterTurnYieldsEachHostOnce(t *testing.T) {
 	s.expect("wait", "delete wait")
 	later.Placeholders = nil
 	s.expect("wait", "wait")
+	return s, later
+}
+
+func TestALaterTurnYieldsEachHostOnce(t *testing.T) {
+	s, later := yielded(t)
 	s.now = s.now.Add(yieldTime)
 	s.expect("wait", "create wait")
 	later.Placeholders = []Placeholder{on("a", "x"), on("b", "")}
@@ -232,15 +239,7 @@ func TestNoTurnYieldsRoomThatTheEarlierOneCouldNotUse(t *testing.T) {
 }
 
 func TestATurnStopsYieldingOnceNoEarlierOneCouldUseWhatItGave(t *testing.T) {
-	s := newStory(t)
-	later := s.addTurn("a", "b")
-	s.place("")
-	later.Placeholders = []Placeholder{on("a", "x"), on("b", "")}
-	s.expect("wait", "keep wait")
-	s.now = s.now.Add(standoff)
-	s.expect("wait", "delete wait")
-	later.Placeholders = nil
-	s.expect("wait", "wait")
+	s, _ := yielded(t)
 	s.Selects = func(_, host string) bool { return host == "gpu" }
 	s.expect("wait", "create wait")
 }

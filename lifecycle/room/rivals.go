@@ -104,10 +104,11 @@ func (r *planner) hostsToGive() (hosts []string) {
 		}
 	}
 	for _, m := range r.moves {
+		if !m.Yielding {
+			continue
+		}
 		for _, gift := range m.Yielded {
-			if m.Yielding {
-				hosts = append(hosts, gift.Host)
-			}
+			hosts = append(hosts, gift.Host)
 		}
 	}
 	slices.Sort(hosts)
